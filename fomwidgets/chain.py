@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fomwidgets.errors import InputError, finite, quoted, unknown
+from fomwidgets.checks import distinct_parameters, finite, real_array
+from fomwidgets.errors import InputError, quoted, unknown
 from fomwidgets.linalg import Array
 from fomwidgets.models import Normal
 
@@ -194,15 +195,11 @@ class Chain:
 def _check_names(names: Sequence[Any]) -> None:
     if not names or not all(isinstance(name, str) for name in names):
         raise InputError("samples must map one or more names, as strings, to arrays.")
-    if repeated := sorted({name for name in names if names.count(name) > 1}):
-        raise InputError(f"The name {quoted(repeated)} is repeated. Give each parameter its own.")
+    distinct_parameters(names)
 
 
 def _column(values: Any, what: str, length: int | None) -> Array:
-    try:
-        column = np.asarray(values).astype(float, casting="same_kind", copy=False)
-    except (TypeError, ValueError):
-        raise InputError(f"{what} must be real numbers.") from None
+    column = real_array(values, what)
     if column.ndim != 1 or not len(column) or length not in (None, len(column)):
         wanted = length or "one or more"
         raise InputError(f"{what} must be a list of {wanted} numbers, not of shape {column.shape}.")

@@ -1,10 +1,8 @@
-"""The one exception that bad input raises, and the checks that many modules share."""
+"""The one exception that bad input raises, and the pieces of its messages."""
 
 import difflib
-import math
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any
 
 
 class InputError(ValueError):
@@ -33,22 +31,3 @@ def unknown(what: str, name: object, allowed: Iterable[str]) -> InputError:
     nearest = difflib.get_close_matches(str(name), allowed, n=1)
     hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
     return InputError(f"There is no {what} {name!r}.{hint} Choose from {quoted(allowed)}.")
-
-
-def finite(value: Any, what: str) -> float:
-    """Return `value` as a float, if it is a finite number."""
-    try:
-        number = float(value)
-    except (TypeError, ValueError):
-        number = math.nan
-    if not math.isfinite(number):
-        raise InputError(f"{what} must be a finite number, not {value!r}.")
-    return number
-
-
-def positive(value: Any, what: str) -> float:
-    """Return `value` as a float, if it is finite and above zero."""
-    number = finite(value, what)
-    if number <= 0:
-        raise InputError(f"{what} must be positive, not {number:g}.")
-    return number

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Real
@@ -12,7 +11,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fomwidgets import linalg
-from fomwidgets.errors import InputError, finite, positive, quoted, unknown
+from fomwidgets.checks import distinct_parameters, finite, positive, real_array
+from fomwidgets.errors import InputError, quoted, unknown
 from fomwidgets.linalg import Array
 from fomwidgets.parameters import check_spelling, conversion
 
@@ -253,17 +253,12 @@ def _checked_names(names: Iterable[str]) -> tuple[str, ...]:
             f"There are {len(listed)} parameters, and the limit is {MAX_PARAMETERS}. "
             "Marginalize over the nuisance parameters first."
         )
-    if len(set(listed)) < len(listed):
-        repeated = [name for name, count in Counter(listed).items() if count > 1]
-        raise InputError(f"The name {quoted(repeated)} is repeated. Give each parameter its own.")
+    distinct_parameters(listed)
     return tuple(map(str, listed))
 
 
 def _numbers(values: object, what: str, shape: tuple[int, ...]) -> Array:
-    try:
-        array = np.asarray(values).astype(float, casting="same_kind")
-    except (TypeError, ValueError):
-        raise InputError(f"The {what} must be a regular array of real numbers.") from None
+    array = real_array(values, f"The {what}")
     if array.shape != shape:
         form = "square, of shape" if what == "matrix" else "of shape"
         raise InputError(

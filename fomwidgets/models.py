@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 import scipy
 
-from fomwidgets.errors import InputError, finite, positive, quoted
+from fomwidgets.checks import finite, positive
+from fomwidgets.errors import InputError, quoted
 from fomwidgets.linalg import Array
 from fomwidgets.parameters import LOWER_BOUNDS
 

@@ -181,7 +181,7 @@ def test_every_specification_builds(name):
     [
         ({"area": -1}, "area .* from 1 to 41253"),
         ({"area": 0.35}, "deg²"),
-        ({"area": [1e3, 2e3]}, "single number"),
+        ({"area": [1e3, 2e3]}, "a finite number"),
         ({"edges": [0.5, 0.9, 0.7]}, "0.9 is followed by 0.7"),
         ({"edges": [0.5, 0.6, 2]}, "too wide"),
         ({"edges": 1}, "list of 2 to"),

@@ -89,11 +89,11 @@ def test_lsst_errors_are_within_30_percent_of_its_requirements(public_data):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"area": 0}, "area must be from 1 to 41253 deg²"),
-        ({"mass_threshold": 14.3}, r"mass_threshold must be from 1e\+13 to 2e\+15 h⁻¹ M☉"),
-        ({"mass_threshold": [1e14] * 3}, "must be one number, or 2"),
+        ({"area": 0}, r"area \(in deg²\) must be from 1 to 41253"),
+        ({"mass_threshold": 14.3}, r"mass_threshold \(in h⁻¹ M☉\) must be from 1e\+13 to 2e\+15"),
+        ({"mass_threshold": [1e14] * 3}, "must be one number, or one for each of the 2"),
         ({"redshift_bins": [0.5, 0.2]}, "redshift_bins must increase"),
-        ({"redshift_bins": 5}, "must be a list of redshifts"),
+        ({"redshift_bins": 2}, "redshift_bins must be a list of 2 to"),
         ({"redshift_bins": [0, 30]}, "must be from 0 to 3"),
         ({"mass_bins": 1000}, "mass_bins must be from 1 to 10"),
         ({"mass_calibration": -0.1}, "mass_calibration must be from 0"),

@@ -8,7 +8,7 @@ import fomwidgets
 PACKAGE = Path(fomwidgets.__file__).parent
 LAYERS = [
     "errors linalg",
-    "jit",
+    "checks jit",
     "parameters jeffreys",
     "fisher models",
     "chain experiment likelihood survey",

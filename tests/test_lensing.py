@@ -134,15 +134,15 @@ def test_lenses_too_sparse_to_measure_leave_the_shear_survey():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"area": -5}, "area must be from 1 to 41253 deg²"),
-        ({"density": 1e5}, "density must be from 0.001 to 1000 per arcmin²"),
+        ({"area": -5}, r"area \(in deg²\) must be from 1 to 41253"),
+        ({"density": 1e5}, r"density \(per arcmin²\) must be from 0.001 to 1000"),
         ({"depth": "deep"}, "depth must be a finite number"),
         ({"bins": [0.2, 0.8, 0.5]}, "bins must increase"),
         ({"bins": 10**6}, "bins must be from 1 to 20"),
         ({"bins": 2.5}, "bins must be a whole number"),
         ({"bins": [0, 4, 5], "depth": 0.3}, "from 4 to 5 is empty"),
         ({"ell_min": 600}, "ell_min = 600 must be below"),
-        ({"lens_bias": [1, 2]}, "lens_bias must be one number, or 3"),
+        ({"lens_bias": [1, 2]}, "lens_bias must be one number, or one for each of the 3"),
         ({"lens_cross_spectra": "no"}, "must be True or False"),
         ({"luminosity": [1, 2]}, "luminosity must be pairs"),
         ({"luminosity_slope": 2}, "no effect without luminosity"),
@@ -162,4 +162,4 @@ def test_pyccl_is_needed_only_to_build_a_survey():
         "lensing.lensing_survey(area=100, density=10, depth=1)"
     )
     run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert run.stderr.strip().endswith('pip install "fomwidgets[lensing]"')
+    assert run.stderr.strip().endswith("pip install camb pyccl")

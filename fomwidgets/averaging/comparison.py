@@ -9,7 +9,8 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from fomwidgets.chain import Chain
-from fomwidgets.errors import InputError, finite, unknown
+from fomwidgets.checks import finite
+from fomwidgets.errors import InputError, unknown
 from fomwidgets.jeffreys import describe_evidence
 from fomwidgets.linalg import Array
 

@@ -20,7 +20,8 @@ import xarray as xr
 from fomwidgets.averaging import summary
 from fomwidgets.averaging.comparison import checked_priors, comparison
 from fomwidgets.averaging.run import Run
-from fomwidgets.errors import InputError, about, finite, positive, unknown
+from fomwidgets.checks import finite, fraction, positive
+from fomwidgets.errors import InputError, about, unknown
 from fomwidgets.linalg import Array
 
 LEAST_BEYOND = 10
@@ -265,8 +266,4 @@ class Mixture:
 
 
 def _checked_level(level: float) -> float:
-    if not 0 < finite(level, "A credible level") < 1:
-        raise InputError(
-            f"A credible level must lie between 0 and 1, as 0.95 does; {level:g} does not."
-        )
-    return float(level)
+    return fraction(level, "A credible level")

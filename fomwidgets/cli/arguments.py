@@ -1,12 +1,11 @@
 """Turn the words of a command line into models, probes and data."""
 
 import re
-from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import fomwidgets as fw
-from fomwidgets.errors import finite
+from fomwidgets.checks import finite, repeated
 from fomwidgets.models import Prior, Uniform
 
 _PARAMETER = re.compile(
@@ -37,8 +36,8 @@ def model(text: str) -> fw.Model:
 
 def labels(paths: Sequence[str]) -> list[str]:
     """A short name for each file: its stem, or the whole path where stems clash."""
-    if repeated := [path for path, count in Counter(paths).items() if count > 1]:
-        raise fw.InputError(f"{repeated[0]} is given twice. List it once.")
+    if twice := repeated(paths):
+        raise fw.InputError(f"{twice[0]} is given twice. List it once.")
     stems = [Path(path).stem if Path(path).is_file() else Path(path).name for path in paths]
     return [
         stem if stem and stems.count(stem) == 1 else path

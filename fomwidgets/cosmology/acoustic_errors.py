@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fomwidgets.cosmology import background
-from fomwidgets.cosmology.binned import MAX_REDSHIFT
+from fomwidgets.cosmology.arguments import MAX_REDSHIFT
 from fomwidgets.cosmology.fiducial import Cosmology
 from fomwidgets.jit import kernel
 from fomwidgets.linalg import Array

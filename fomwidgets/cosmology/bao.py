@@ -3,15 +3,16 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fomwidgets.cosmology import acoustic_errors, binned
+from fomwidgets.checks import within
+from fomwidgets.cosmology import acoustic_errors, arguments
 from fomwidgets.cosmology.acoustic_errors import Precision
+from fomwidgets.cosmology.arguments import per_bin
 from fomwidgets.cosmology.fiducial import Cosmology
 from fomwidgets.cosmology.measurements import Measurements
 from fomwidgets.errors import InputError
 from fomwidgets.fisher import Fisher
 from fomwidgets.linalg import Array
 
-_FULL_SKY = 41253  # deg²
 _BINS_IN_RANGE = 10  # a fixed number, so that the result is smooth in the ends of the range
 _FRACTION = "(a fraction: 0.01 is 1%)"
 
@@ -49,10 +50,10 @@ def bao_from_errors(
     Fisher
         In ommh2, ombh2, h, omegak, w0, wa and mnu. The sound horizon r_d follows from those.
     """
-    cosmology, z = binned.fiducial(cosmology), binned.redshift_list(redshifts, fewest=1)
+    cosmology, z = arguments.fiducial(cosmology), arguments.redshift_list(redshifts, fewest=1)
     errors = {"transverse": transverse, "radial": radial, "isotropic": isotropic}
     given = {
-        name: 1 / binned.per_bin(error, f"{name} {_FRACTION}", 1e-5, 0.3, len(z))
+        name: 1 / per_bin(error, f"{name} {_FRACTION}", 1e-5, 0.3, len(z))
         for name, error in errors.items()
         if error is not None
     }
@@ -61,7 +62,7 @@ def bao_from_errors(
         quantity = {"transverse": "DM/rd", "radial": "DH/rd", "isotropic": "DV/rd"}[name]
         return _fisher([quantity], z, np.diag(precision), cosmology)
     if set(given) == {"transverse", "radial"} and correlation is not None:
-        rho = binned.per_bin(correlation, "correlation", -0.999, 0.999, len(z))
+        rho = per_bin(correlation, "correlation", -0.999, 0.999, len(z))
         return _both_distances(z, Precision(given["transverse"], given["radial"], rho), cosmology)
     raise InputError(
         "Give transverse, radial and their correlation (about −0.4) together, or just one of "
@@ -117,25 +118,25 @@ def bao_survey(
     --------
     >>> survey = bao_survey(area=15000, edges=[0.9, 1.8], density=1400, bias=1.7)
     """
-    cosmology, edges = binned.fiducial(cosmology), binned.bin_edges(edges, _BINS_IN_RANGE)
+    cosmology, edges = arguments.fiducial(cosmology), arguments.distance_bins(edges, _BINS_IN_RANGE)
     bins = len(edges) - 1
-    density = binned.per_bin(density, "density (per deg² and unit redshift)", 0, 1e7, bins)
+    density = per_bin(density, "density (per deg² and unit redshift)", 0, 1e7, bins)
     if density.max() < 0.1:
         raise InputError(
             f"density is at most {density.max():g}, and must reach 0.1 in some bin. It counts "
             "galaxies per deg² and per unit redshift (typically 1000), not per volume."
         )
     statistical = acoustic_errors.precision(
-        binned.one(area, "area (in deg²)", 1, _FULL_SKY),
+        arguments.sky_area(area),
         edges,
         density,
-        binned.per_bin(bias, "bias", 0.1, 20, bins),
-        binned.per_bin(photo_z_error, f"photo_z_error {_FRACTION}", 0, 0.2, bins),
-        binned.one(reconstruction, f"reconstruction {_FRACTION}", 0, 1),
+        per_bin(bias, "bias", 0.1, 20, bins),
+        per_bin(photo_z_error, f"photo_z_error {_FRACTION}", 0, 0.2, bins),
+        within(reconstruction, f"reconstruction {_FRACTION}", 0, 1),
         cosmology,
     )
-    floor = binned.per_bin(floor, f"floor {_FRACTION}", 0, 0.09, bins)
-    total = statistical.with_floor(floor * np.sqrt(binned.FLOOR_WIDTH / np.diff(edges)))
+    floor = per_bin(floor, f"floor {_FRACTION}", 0, 0.09, bins)
+    total = statistical.with_floor(floor * np.sqrt(arguments.FLOOR_WIDTH / np.diff(edges)))
     return _both_distances((edges[1:] + edges[:-1]) / 2, total, cosmology)
 
 

@@ -11,18 +11,21 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import j1, ndtr
+import scipy
 
+from fomwidgets.checks import count, within
 from fomwidgets.cosmology import structure
+from fomwidgets.cosmology.arguments import per_bin, redshift_edges, sky_area
 from fomwidgets.cosmology.background import HUBBLE_DISTANCE
 from fomwidgets.cosmology.fiducial import Cosmology
-from fomwidgets.cosmology.structure import Universe, within
+from fomwidgets.cosmology.structure import NARROWEST_BIN, Universe
 from fomwidgets.fisher import Fisher
 from fomwidgets.linalg import Array
 
 _LN_MASS, _D_LN_MASS = np.linspace(np.log(1e11), np.log(1e16), 400, retstep=True)  # h⁻¹ M☉
 _MASS_BIN_WIDTH = 0.2 * np.log(10)
 _PIVOT_REDSHIFT = 0.5
+_MAX_REDSHIFT = 3
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(8)
 
 
@@ -69,15 +72,13 @@ def cluster_survey(
     Fisher
         Over omegam, omegab, h, omegak, w0, wa, mnu, ns and sigma8, with no prior on any.
     """
-    edges = structure.redshift_edges(redshift_bins, "redshift_bins", most=100, highest=3)
-    threshold = structure.per_bin(
-        mass_threshold, "mass_threshold", len(edges) - 1, 1e13, 2e15, "h⁻¹ M☉"
-    )
+    edges = redshift_edges(redshift_bins, "redshift_bins", 100, _MAX_REDSHIFT, NARROWEST_BIN)
+    threshold = per_bin(mass_threshold, "mass_threshold (in h⁻¹ M☉)", 1e13, 2e15, len(edges) - 1)
     survey = _Survey(
-        solid_angle=within(area, "area", 1, structure.FULL_SKY, "deg²") * np.radians(1) ** 2,
+        solid_angle=sky_area(area) * np.radians(1) ** 2,
         edges=edges,
         ln_threshold=np.log(threshold),
-        mass_bins=structure.count(mass_bins, "mass_bins", 10),
+        mass_bins=count(mass_bins, "mass_bins", 10),
         scatter=within(scatter, "scatter", 0.05, 0.8),
     )
     priors = np.array(
@@ -149,7 +150,7 @@ class _Survey(NamedTuple):
         epoch = np.log((1 + self.redshifts) / (1 + _PIVOT_REDSHIFT))[..., None]
         observed = (1 + slope) * above + offset + evolution * epoch
         edges = np.r_[np.arange(self.mass_bins) * _MASS_BIN_WIDTH, np.inf]
-        beyond = ndtr(np.add.outer(-edges, observed) / (self.scatter + extra_scatter))
+        beyond = scipy.special.ndtr(np.add.outer(-edges, observed) / (self.scatter + extra_scatter))
         return beyond[:-1] - beyond[1:]
 
     def density_variances(self, universe: Universe) -> list[float]:
@@ -183,7 +184,7 @@ def _cylinder_variance(k: Array, power: Array, radius: float, length: float) -> 
     """∫ d³k / (2π)³ P(k) [2 J₁(k⊥ R) / (k⊥ R)]² sinc²(k∥ L / 2), with P tabulated at `k`."""
     x = np.geomspace(1e-3, 1e3, 600)  # k⊥ R, and k∥ L / 2
     d_ln_x = np.log(x[1] / x[0])
-    across = (2 * j1(x) / radius) ** 2 / (2 * np.pi) * d_ln_x
+    across = (2 * scipy.special.j1(x) / radius) ** 2 / (2 * np.pi) * d_ln_x
     along = np.sin(x) ** 2 / x * 2 / (np.pi * length) * d_ln_x
     wavenumbers = np.hypot.outer(x / radius, 2 * x / length)
     return float(across @ np.interp(wavenumbers, k, power) @ along)

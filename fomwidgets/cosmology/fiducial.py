@@ -4,8 +4,9 @@ from dataclasses import asdict, dataclass
 
 import numpy as np
 
+from fomwidgets.checks import finite, positive
 from fomwidgets.cosmology import background
-from fomwidgets.errors import InputError, finite, positive
+from fomwidgets.errors import InputError
 from fomwidgets.linalg import Array
 from fomwidgets.parameters import EV_PER_OMEGA_NU
 

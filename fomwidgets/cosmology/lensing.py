@@ -12,12 +12,13 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.linalg import solve_triangular
-from scipy.special import gammaincinv, ndtr
+import scipy
 
+from fomwidgets.checks import count, within
 from fomwidgets.cosmology import structure
+from fomwidgets.cosmology.arguments import FULL_SKY, per_bin, redshift_edges, sky_area
 from fomwidgets.cosmology.fiducial import Cosmology
-from fomwidgets.cosmology.structure import DZ, LineOfSight, Z, line_of_sight, per_bin, within
+from fomwidgets.cosmology.structure import DZ, LineOfSight, Z, line_of_sight
 from fomwidgets.errors import InputError
 from fomwidgets.fisher import Fisher
 from fomwidgets.linalg import Array
@@ -175,24 +176,27 @@ class _Probe(NamedTuple):
 def _galaxies(
     prefix: str, density: float, depth: float, tail: float, bins: Any, error: float, outliers: float
 ) -> _Galaxies:
-    density = within(density, f"{prefix}density", 0.001, 1000, "per arcmin²")
+    density = within(density, f"{prefix}density (per arcmin²)", 0.001, 1000)
     depth, tail = within(depth, f"{prefix}depth", 0.1, 2), within(tail, f"{prefix}tail", 0.5, 5)
     width = within(error, f"{prefix}photo_z_error", 0.005, 0.5) * (1 + Z)
     outliers = within(outliers, "outliers", 0, 1)
 
-    total = Z**2 * np.exp(-gammaincinv(3 / tail, 0.5) * (Z / depth) ** tail)
+    total = Z**2 * np.exp(-scipy.special.gammaincinv(3 / tail, 0.5) * (Z / depth) ** tail)
     total *= density * _ARCMIN2_PER_STERADIAN / (total @ DZ)
     if np.iterable(bins):
-        edges = structure.redshift_edges(bins, f"{prefix}bins", _MAX_BINS)
+        edges = _redshifts(bins, f"{prefix}bins", _MAX_BINS)
     else:
-        shares = np.linspace(0, 1, structure.count(bins, f"{prefix}bins", _MAX_BINS) + 1)
+        shares = np.linspace(0, 1, count(bins, f"{prefix}bins", _MAX_BINS) + 1)
         inner = np.interp(shares[1:-1], np.cumsum(total * DZ) / (total @ DZ), Z + DZ / 2)
         edges = np.r_[-np.inf, inner, np.inf]
 
     def binned(photo_z_bias: Array) -> Array:
         def chance(offset: float) -> Array:
             z = Z + np.outer(photo_z_bias, 1 + Z) - offset
-            return ndtr((edges[1:, None] - z) / width) - ndtr((edges[:-1, None] - z) / width)
+            above, below = scipy.special.ndtr(
+                (np.array([edges[1:], edges[:-1]])[..., None] - z) / width
+            )
+            return above - below
 
         return total * ((1 - outliers) * chance(0) + outliers * chance(_OUTLIER_OFFSET))
 
@@ -237,13 +241,17 @@ def _shear(
     )
 
 
+def _redshifts(values: Any, what: str, most: int) -> Array:
+    return redshift_edges(values, what, most, structure.MAX_REDSHIFT, structure.NARROWEST_BIN)
+
+
 def _interpolated(luminosity: Any) -> Array:
     try:
         redshifts, values = zip(*luminosity, strict=True)
     except (TypeError, ValueError):
         raise InputError(f"luminosity must be pairs (z, L / L*), not {luminosity!r}.") from None
-    nodes = structure.redshift_edges(redshifts, "luminosity", most=250)
-    return np.interp(Z, nodes, per_bin(values, "L / L* in luminosity", len(values), 0.001, 100))
+    nodes = _redshifts(redshifts, "luminosity", most=250)
+    return np.interp(Z, nodes, per_bin(values, "L / L* in luminosity", 0.001, 100, len(values)))
 
 
 def _clustering(lenses: _Galaxies, bias: Any, ell_max: Any, cross_spectra: bool) -> _Probe:
@@ -255,10 +263,10 @@ def _clustering(lenses: _Galaxies, bias: Any, ell_max: Any, cross_spectra: bool)
     return _Probe(
         lenses,
         lambda sight, distributions, bias: bias[:, None] * distributions * sight.cold[:, None],
-        nuisance=per_bin(bias, "lens_bias", bins, 0.1, 10),
+        nuisance=per_bin(bias, "lens_bias", 0.1, 10, bins),
         priors=np.full(bins, np.inf),
         noise=1 / lenses.numbers,
-        ell_max=per_bin(ell_max, "lens_ell_max", bins, *_MULTIPOLES),
+        ell_max=per_bin(ell_max, "lens_ell_max", *_MULTIPOLES, bins),
         cross_spectra=cross_spectra,
     )
 
@@ -279,7 +287,7 @@ def _spectra(probes: list[_Probe], sight: LineOfSight, shifts: Array) -> Array:
 def _fisher(
     probes: list[_Probe], area: float, ell_min: float, photo_z: float, cosmology: Cosmology | None
 ) -> Fisher:
-    sky = within(area, "area", 1, structure.FULL_SKY, "deg²") / structure.FULL_SKY
+    sky = sky_area(area) / FULL_SKY
     photo_z = within(photo_z, "photo_z_calibration", 0, 1)
     priors = np.concatenate([np.r_[[photo_z] * len(p.noise), p.priors] for p in probes])
     ell_max = np.concatenate([probe.ell_max for probe in probes])
@@ -300,7 +308,7 @@ def _fisher(
     for band, c in enumerate(observed):
         i, j = np.nonzero(measured & (ells[band] < np.minimum.outer(ell_max, ell_max)))
         covariance = c[np.ix_(i, i)] * c[np.ix_(j, j)] + c[np.ix_(i, j)] * c[np.ix_(j, i)]
-        whitened = solve_triangular(
+        whitened = scipy.linalg.solve_triangular(
             np.linalg.cholesky(covariance), slopes[:, band, i, j].T, lower=True
         )
         matrix += modes[band] * whitened.T @ whitened

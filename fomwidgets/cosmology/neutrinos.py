@@ -10,6 +10,7 @@ from dataclasses import replace
 from fomwidgets.averaging.average import average_models, run_of
 from fomwidgets.averaging.mixture import Mixture, Source
 from fomwidgets.averaging.run import Run
+from fomwidgets.checks import repeated
 from fomwidgets.cosmology.today import DATA_SETS, today
 from fomwidgets.errors import InputError
 from fomwidgets.forecasting.inputs import model_record
@@ -54,8 +55,8 @@ def neutrino_study(
     if not isinstance(likelihood, Likelihood):
         raise InputError(f"The neutrino study needs a real likelihood: one of {DATA_SETS[:-1]}.")
     models = neutrino_models() if models is None else list(models)
-    if len({model.name for model in models}) < len(models):
-        raise InputError("Two models have the same name. Rename one.")
+    if twice := repeated(model.name for model in models):
+        raise InputError(f"Two models have the same name, {twice[0]!r}. Rename one.")
     suited = likelihood.suited_to(*models)
     chains = {model.name: sample(suited, model, _SAMPLES) for model in models}
     priors = dict(zip(chains, (len(models) * prior_probabilities(models)).round(12), strict=True))

@@ -12,9 +12,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fomwidgets.checks import within
+from fomwidgets.cosmology.arguments import fiducial
 from fomwidgets.cosmology.background import HUBBLE_DISTANCE
 from fomwidgets.cosmology.fiducial import Cosmology
-from fomwidgets.errors import InputError, finite
 from fomwidgets.fisher import Fisher
 from fomwidgets.linalg import Array
 from fomwidgets.parameters import EV_PER_OMEGA_NU
@@ -37,8 +38,8 @@ STEPS = {
 }
 """The parameters of every result, each with the half-width of its central difference."""
 
-FULL_SKY = 41253.0  # deg²
 MAX_REDSHIFT = 5.0
+NARROWEST_BIN = 0.02
 
 _GRID = np.expm1(np.linspace(0, np.log1p(MAX_REDSHIFT), 401))
 Z, DZ = (_GRID[1:] + _GRID[:-1]) / 2, np.diff(_GRID)
@@ -90,18 +91,15 @@ def nuisance_derivatives(observable: Callable[[Array], Array], priors: Array) ->
 
 def neighbourhood(cosmology: Cosmology | None) -> Neighbourhood:
     """The universes around `cosmology`. They cost 19 runs of CAMB, once for each fiducial."""
-    if not isinstance(cosmology, Cosmology | None):
-        raise InputError(
-            f"cosmology must be a Cosmology, such as Cosmology(omegam=0.3), not {cosmology!r}."
-        )
+    cosmology = fiducial(cosmology)
     try:
         import camb  # noqa: F401
         import pyccl  # noqa: F401
     except ImportError as error:
         raise ImportError(
-            'Lensing and cluster surveys need pyccl and CAMB: pip install "fomwidgets[lensing]"'
+            "Lensing and cluster surveys need the 'lensing' extra. Run: pip install camb pyccl"
         ) from error
-    return _neighbourhood(cosmology or Cosmology())
+    return _neighbourhood(cosmology)
 
 
 @lru_cache(maxsize=4)
@@ -111,7 +109,7 @@ def _neighbourhood(cosmology: Cosmology) -> Neighbourhood:
     within(cosmology.omegak, "omegak", -0.2, 0.2)
     within(cosmology.w0, "w0", -2, -0.3)
     within(cosmology.w0 + cosmology.wa, "w0 + wa", -5, -0.3)
-    within(cosmology.mnu, "mnu", 0, 1, "eV")
+    within(cosmology.mnu, "mnu (in eV)", 0, 1)
     within(cosmology.ns, "ns", 0.7, 1.3)
     within(cosmology.sigma8, "sigma8", 0.4, 1.5)
     atexit.register(_neighbourhood.cache_clear)  # pyccl's objects complain if they outlive it
@@ -203,44 +201,3 @@ def _run_camb(cosmology: Cosmology) -> Any:
 
 def _cold_dark_matter(cosmology: Cosmology) -> float:
     return cosmology.omegam - cosmology.omegab - cosmology.mnu / EV_PER_OMEGA_NU / cosmology.h**2
-
-
-def within(value: Any, what: str, low: float, high: float, unit: str = "") -> float:
-    """Return `value` as a float, if it lies from `low` to `high`."""
-    number = finite(value, what)
-    if not low <= number <= high:
-        allowed = f"from {low:g} to {high:g} {unit}".strip()
-        raise InputError(f"{what} must be {allowed}, not {number:g}.")
-    return number
-
-
-def count(value: Any, what: str, most: int) -> int:
-    """Return `value` as an int, if it is a whole number from 1 to `most`."""
-    number = within(value, what, 1, most)
-    if not number.is_integer():
-        raise InputError(f"{what} must be a whole number, not {number:g}.")
-    return int(number)
-
-
-def per_bin(values: Any, what: str, bins: int, low: float, high: float, unit: str = "") -> Array:
-    """One number from `low` to `high` for each bin, shape (bins,), given one or all of them."""
-    listed = (
-        list(values) if np.iterable(values) and not isinstance(values, str) else [values] * bins
-    )
-    if len(listed) != bins:
-        raise InputError(f"{what} must be one number, or {bins}, one a bin, not {len(listed)}.")
-    return np.array([within(value, what, low, high, unit) for value in listed])
-
-
-def redshift_edges(values: Any, what: str, most: int, highest: float = MAX_REDSHIFT) -> Array:
-    """The edges of 1 to `most` intervals of redshift, each at least 0.02 wide."""
-    if not np.iterable(values) or isinstance(values, str):
-        raise InputError(f"{what} must be a list of redshifts, the bins' edges, not {values!r}.")
-    edges = np.array([within(value, f"A redshift in {what}", 0, highest) for value in values])
-    if not 2 <= len(edges) <= most + 1:
-        raise InputError(f"{what} must hold from 2 to {most + 1} redshifts, not {len(edges)}.")
-    if np.diff(edges).round(9).min() < 0.02:
-        raise InputError(
-            f"{what} must increase, in steps of 0.02 or more, unlike {edges.tolist()}."
-        )
-    return edges

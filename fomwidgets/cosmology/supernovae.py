@@ -10,7 +10,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fomwidgets import linalg
-from fomwidgets.cosmology import binned
+from fomwidgets.checks import all_within, within
+from fomwidgets.cosmology import arguments
+from fomwidgets.cosmology.arguments import per_bin
 from fomwidgets.cosmology.fiducial import Cosmology
 from fomwidgets.cosmology.measurements import Measurements
 from fomwidgets.errors import InputError
@@ -72,23 +74,23 @@ def supernova_survey(
     --------
     >>> survey = supernova_survey(edges=[0.02, 0.1, 0.3, 0.5, 0.7], counts=[300, 200, 500, 400])
     """
-    cosmology, edges = binned.fiducial(cosmology), binned.bin_edges(edges)
+    cosmology, edges = arguments.fiducial(cosmology), arguments.distance_bins(edges)
     z, bins = (edges[1:] + edges[:-1]) / 2, len(edges) - 1
     if bins < 2:
         raise InputError("One bin measures only the absolute magnitude. Give three or more edges.")
-    counts = binned.within(counts, "counts", 0, 1e8)
+    counts = all_within(counts, "counts", 0, 1e8)
     if counts.shape != (bins,):
         raise InputError(
             f"counts must have one number for each of the {bins} bins, not shape {counts.shape}."
         )
-    scatter = binned.per_bin(scatter, "scatter (in mag)", 0.001, 1, bins)
-    floor = binned.per_bin(floor, "floor (in mag)", 0, 0.2, bins)
-    drift = binned.one(drift, "drift (in mag)", 0, 0.2)
-    lensing = binned.one(lensing, "lensing (in mag per unit redshift)", 0, 0.5)
-    velocity = binned.one(velocity, "velocity (in km/s)", 0, 3000)
+    scatter = per_bin(scatter, "scatter (in mag)", 0.001, 1, bins)
+    floor = per_bin(floor, "floor (in mag)", 0, 0.2, bins)
+    drift = within(drift, "drift (in mag)", 0, 0.2)
+    lensing = within(lensing, "lensing (in mag per unit redshift)", 0, 0.5)
+    velocity = within(velocity, "velocity (in km/s)", 0, 3000)
 
     each = scatter**2 + (lensing * z) ** 2 + (_MAGNITUDES_PER_VELOCITY * velocity / z) ** 2
-    systematic = (floor * (1 + z)) ** 2 * binned.FLOOR_WIDTH / np.diff(edges)
+    systematic = (floor * (1 + z)) ** 2 * arguments.FLOOR_WIDTH / np.diff(edges)
     precision = np.sqrt(counts / (each + counts * systematic))
 
     # In units of each bin's own error the covariance is finite, even where a bin is empty.
@@ -117,14 +119,14 @@ def supernovae_from_covariance(
     Fisher
         In ommh2, ombh2, h, omegak, w0, wa and mnu.
     """
-    cosmology = binned.fiducial(cosmology)
-    z = binned.redshift_list(redshifts, fewest=2, most=_MOST_REDSHIFTS)
+    cosmology = arguments.fiducial(cosmology)
+    z = arguments.redshift_list(redshifts, fewest=2, most=_MOST_REDSHIFTS)
     matrix, offset = _checked_covariance(covariance, len(z)), np.ones(len(z))
     return Measurements.from_covariance(["mu"] * len(z), z, matrix, offset).fisher(cosmology)
 
 
 def _checked_covariance(covariance: ArrayLike, size: int) -> Array:
-    matrix = binned.within(covariance, "covariance (in mag²)", -1e12, 1e12)
+    matrix = all_within(covariance, "covariance (in mag²)", -1e12, 1e12)
     if matrix.shape != (size, size):
         raise InputError(
             f"For {size} redshifts the covariance must be of shape {(size, size)}, not "

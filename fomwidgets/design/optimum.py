@@ -8,8 +8,9 @@ import numpy as np
 import scipy
 import xarray as xr
 
+from fomwidgets.checks import finite
 from fomwidgets.design.space import Bounds, Build, Cost, built, checked_bounds, cost_of, describe
-from fomwidgets.errors import InputError, finite, unknown
+from fomwidgets.errors import InputError, unknown
 from fomwidgets.fisher import Fisher
 from fomwidgets.forecasting.entry import forecast
 from fomwidgets.forecasting.present import Current

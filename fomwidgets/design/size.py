@@ -10,8 +10,9 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import scipy
 
+from fomwidgets.checks import positive
 from fomwidgets.design.space import Bounds, Build, built, checked_bounds, checked_target
-from fomwidgets.errors import InputError, positive
+from fomwidgets.errors import InputError
 from fomwidgets.fisher import Fisher
 from fomwidgets.forecasting.entry import forecast
 from fomwidgets.forecasting.present import Current

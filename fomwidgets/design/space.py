@@ -3,7 +3,8 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from fomwidgets.errors import InputError, about, finite
+from fomwidgets.checks import finite, fraction
+from fomwidgets.errors import InputError, about
 from fomwidgets.fisher import Fisher
 from fomwidgets.forecasting.design_axes import label
 
@@ -55,11 +56,7 @@ def checked_bounds(bounds: Bounds) -> dict[str, tuple[float, float]]:
 
 def checked_target(decisiveness: float) -> float:
     """A decisiveness to aim for."""
-    if not 0 < finite(decisiveness, "The target decisiveness") < 1:
-        raise InputError(
-            f"The target decisiveness must lie between 0 and 1, as 0.8 does; {decisiveness:g} does not."
-        )
-    return float(decisiveness)
+    return fraction(decisiveness, "The target decisiveness")
 
 
 def _called(function: Callable[..., Any], what: str, values: Mapping[str, Any]) -> Any:

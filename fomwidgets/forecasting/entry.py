@@ -15,7 +15,6 @@ from fomwidgets.chain import Chain
 from fomwidgets.errors import InputError, about, unknown
 from fomwidgets.fisher import Fisher
 from fomwidgets.forecasting import dataset, exact
-from fomwidgets.forecasting.comparison import Nested, Scope, nested_pair, scope_of
 from fomwidgets.forecasting.inputs import Inputs, checked_axes
 from fomwidgets.forecasting.present import Current, Present, completed, held_by
 from fomwidgets.forecasting.reduction import Reduced, reduce
@@ -24,6 +23,7 @@ from fomwidgets.forecasting.sampling.futures import LEVELS, Utility, World
 from fomwidgets.forecasting.sampling.gaussian import GaussianWorld
 from fomwidgets.forecasting.sampling.simulation import SimulatedWorld
 from fomwidgets.forecasting.sampling.utilities import checked_utilities
+from fomwidgets.forecasting.scope import Nested, Scope, nested_pair, scope_of
 from fomwidgets.forecasting.summaries import summarize, summarize_nested
 from fomwidgets.linalg import Array
 from fomwidgets.models import DARK_ENERGY, Model, Prior, prior_probabilities, widened

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fomwidgets.errors import InputError, positive, quoted, unknown
+from fomwidgets.checks import positive, repeated
+from fomwidgets.errors import InputError, quoted, unknown
 from fomwidgets.fisher import Fisher
 from fomwidgets.forecasting.present import Current, Present
 from fomwidgets.forecasting.sampling.futures import LEVELS
@@ -64,11 +65,8 @@ class Inputs:
             raise InputError(
                 f"models must be a list of 2 to {MAX_MODELS} Model objects, the simplest first."
             )
-        names = [model.name for model in models]
-        if repeated := [name for name in names if names.count(name) > 1]:
-            raise InputError(
-                f"The models do not differ in name: two are {repeated[0]!r}. Rename one."
-            )
+        if twice := repeated(model.name for model in models):
+            raise InputError(f"The models do not differ in name: two are {twice[0]!r}. Rename one.")
 
         if draws is not None and not 100 <= positive(draws, "draws") <= MAX_DRAWS:
             raise InputError(f"draws must be from 100 to {MAX_DRAWS:.0e}, not {draws:g}.")

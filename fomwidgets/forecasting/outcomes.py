@@ -6,6 +6,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
+from fomwidgets.checks import fraction
 from fomwidgets.errors import InputError
 from fomwidgets.forecasting.exact import Law
 from fomwidgets.forecasting.sampling.histogram import Histogram
@@ -112,10 +113,8 @@ def _along(
 
 def _quantiles(law: Law | Histogram, levels: Array) -> Array:
     """Newton's method on the distribution function, kept inside a bracket by bisection."""
-    if not np.all((levels > 0) & (levels < 1)):
-        raise InputError(
-            f"Quantiles must lie between 0 and 1, as 0.95 does; got {levels.tolist()}."
-        )
+    for level in levels.tolist():
+        fraction(level, "A quantile's level")
     mean, sigma = (moment[..., None] for moment in law.moments())
     odds = np.sqrt(levels / (1 - levels))
     low = mean - sigma / odds  # Cantelli's inequality

@@ -12,8 +12,8 @@ import numpy as np
 from fomwidgets import linalg
 from fomwidgets.errors import InputError, about, quoted
 from fomwidgets.fisher import Fisher
-from fomwidgets.forecasting.comparison import Scope
 from fomwidgets.forecasting.present import Present
+from fomwidgets.forecasting.scope import Scope
 from fomwidgets.linalg import Array
 from fomwidgets.models import Normal
 from fomwidgets.parameters import CONVERTIBLE, check_spelling, is_cosmological, varies

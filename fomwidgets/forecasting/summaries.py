@@ -11,8 +11,8 @@ from fomwidgets import linalg
 from fomwidgets.chain import Chain
 from fomwidgets.errors import InputError, about, quoted
 from fomwidgets.fisher import Fisher
-from fomwidgets.forecasting.comparison import Nested, Scope
 from fomwidgets.forecasting.present import Current, Present, held_by
+from fomwidgets.forecasting.scope import Nested, Scope
 from fomwidgets.inference import from_chain
 from fomwidgets.inference.evidence import Posterior, posterior
 from fomwidgets.inference.fitting import gaussian_at

@@ -9,10 +9,11 @@ import numpy as np
 import traitlets
 import xarray as xr
 
+from fomwidgets.checks import finite
 from fomwidgets.cosmology.today import today
 from fomwidgets.design import space
 from fomwidgets.design.optimum import optimize_design
-from fomwidgets.errors import InputError, finite, unknown
+from fomwidgets.errors import InputError, unknown
 from fomwidgets.fisher import Fisher
 from fomwidgets.forecasting.entry import forecast
 from fomwidgets.forecasting.present import Current

@@ -6,8 +6,9 @@ from itertools import chain, count
 
 import xarray as xr
 
+from fomwidgets.checks import positive
 from fomwidgets.cosmology.today import name_of, today
-from fomwidgets.errors import InputError, positive, unknown
+from fomwidgets.errors import InputError, unknown
 from fomwidgets.fisher import Fisher
 from fomwidgets.forecasting.entry import forecast
 from fomwidgets.forecasting.inputs import Inputs

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from functools import partial
 from operator import attrgetter
 
+from fomwidgets.checks import fraction
 from fomwidgets.errors import InputError, unknown
 from fomwidgets.forecasting.sampling.futures import Outcomes, Utility
 from fomwidgets.linalg import Array
@@ -11,10 +12,7 @@ from fomwidgets.linalg import Array
 
 def future_limit(parameter: str, level: float = 0.95) -> Utility:
     """The upper limit on a parameter that the survey will give, marginalized over the models."""
-    if not 0 < level < 1:
-        raise InputError(
-            f"A credible level must lie between 0 and 1, as 0.95 does; {level:g} does not."
-        )
+    level = fraction(level, "A credible level")
     return partial(Outcomes.upper_limit, name=parameter, level=level)
 
 

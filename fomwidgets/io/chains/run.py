@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fomwidgets.checks import repeated
 from fomwidgets.errors import InputError, quoted
 from fomwidgets.io.chains.rows import Line, Rows, cells
 from fomwidgets.linalg import Array
@@ -110,11 +111,8 @@ def shared_header(chains: list[Rows], headers: list[Line | None]) -> list[str]:
 
 def check_distinct(names: list[str], where: str) -> None:
     """Refuse duplicate columns."""
-    seen = set()
-    for name in names:
-        if name in seen:
-            raise InputError(f"{where} repeats the name {name!r}. Give each column its own.")
-        seen.add(name)
+    if twice := repeated(names):
+        raise InputError(f"{where} repeats the name {twice[0]!r}. Give each column its own.")
 
 
 def are_counts(weights: Array) -> bool:

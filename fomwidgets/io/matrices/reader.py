@@ -7,7 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from fomwidgets.errors import InputError, about, finite, quoted, unknown
+from fomwidgets.checks import finite
+from fomwidgets.errors import InputError, about, quoted, unknown
 from fomwidgets.fisher import Center, Fisher
 from fomwidgets.io import text
 from fomwidgets.io.matrices.companions import with_companions

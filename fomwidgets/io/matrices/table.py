@@ -1,9 +1,9 @@
 """A matrix as a table: names in a header or as row labels, under any title and comments."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 
+from fomwidgets.checks import repeated
 from fomwidgets.errors import InputError, quoted
 from fomwidgets.io.matrices import cells
 from fomwidgets.io.matrices.contents import Contents, Kind
@@ -19,8 +19,8 @@ def read_table(lines: Sequence[str], kind: Kind | None) -> Contents:
     labels, matrix = _labels(rows), square(rows)
     above = dict(enumerate(lines[: rows[0].line - 1], 1))
     line, header = _header(above, len(rows), has_corner=bool(labels))
-    if repeated := [name for name, count in Counter(header).items() if count > 1]:
-        raise InputError(f"Line {line} repeats {quoted(repeated)}. Give each column its own name.")
+    if twice := repeated(header):
+        raise InputError(f"Line {line} repeats {quoted(twice)}. Give each column its own name.")
     for row, name in zip(rows, header, strict=False):
         if labels and row.label.lower() != name.lower():
             raise InputError(
