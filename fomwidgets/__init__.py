@@ -7,6 +7,7 @@ from fomwidgets.averaging.average import average_models
 from fomwidgets.averaging.comparison import compare_models
 from fomwidgets.averaging.mixture import Mixture
 from fomwidgets.chain import Chain
+from fomwidgets.cosmology import paper
 from fomwidgets.cosmology.bao import bao_from_errors, bao_survey
 from fomwidgets.cosmology.catalogue import catalogue
 from fomwidgets.cosmology.clusters import cluster_survey
@@ -29,6 +30,7 @@ from fomwidgets.forecasting.outcomes import (
     quantiles,
     verdicts,
 )
+from fomwidgets.forecasting.present import Present
 from fomwidgets.forecasting.ranking import ranking
 from fomwidgets.forecasting.sampling.futures import Outcomes
 from fomwidgets.forecasting.sampling.utilities import future_limit
@@ -39,7 +41,9 @@ from fomwidgets.io.chains import read_chain
 from fomwidgets.io.matrices import read_fisher
 from fomwidgets.io.netcdf import load, save
 from fomwidgets.jeffreys import describe_evidence
+from fomwidgets.likelihood import Likelihood
 from fomwidgets.models import Cut, Model, Normal, Uniform
+from fomwidgets.survey import Provenance, Survey
 
 if TYPE_CHECKING:
     from fomwidgets.plots.export import export_html
@@ -56,10 +60,14 @@ __all__ = [
     "Experiment",
     "Fisher",
     "InputError",
+    "Likelihood",
     "Mixture",
     "Model",
     "Normal",
     "Outcomes",
+    "Present",
+    "Provenance",
+    "Survey",
     "Uniform",
     "average_models",
     "bao_from_errors",
@@ -80,6 +88,7 @@ __all__ = [
     "neutrino_models",
     "neutrino_study",
     "optimize_design",
+    "paper",
     "probability_above",
     "quantiles",
     "ranking",

@@ -158,12 +158,10 @@ class Chain:
     def keep(self, *names: str) -> Chain:
         """The chain of these parameters alone. One that the run fixed becomes a constant column."""
         kept = copy.copy(self)
+        constant = {n: np.full(len(self), self.fixed[n]) for n in names if n in self.fixed}
         vars(kept).update(
             samples={
-                n: np.full(len(self), self.fixed[n])
-                if n in self.fixed.keys() - self.samples.keys()
-                else self[n]
-                for n in names
+                n: constant[n] if n in constant.keys() - self.names else self[n] for n in names
             },
             bounds={name: ends for name, ends in self.bounds.items() if name in names},
             priors={name: prior for name, prior in self.priors.items() if name in names},

@@ -18,11 +18,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _OPTIONS = {
     "nogil": True,
     "error_model": "numpy",  # a test for division by zero would stop loops from vectorizing
-    "fastmath": {
-        "contract",
-        "reassoc",
-        "nsz",
-    },  # all that SIMD needs; inf and NaN keep their meaning
+    # All that SIMD needs; inf and NaN keep their meaning.
+    "fastmath": {"contract", "reassoc", "nsz"},
 }
 _BLOCK_MICROSECONDS = 2000  # long enough to repay a thread, short enough to let Ctrl-C through
 

@@ -3,6 +3,7 @@
 Every function takes a stack of matrices, shape (..., n, n), and works on the unit-diagonal scale.
 """
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,6 +27,11 @@ class Marginal(NamedTuple):
 def outer(vectors: Array) -> Array:
     """v vᵀ for each vector of a stack."""
     return vectors[..., :, None] * vectors[..., None, :]
+
+
+def embedding(names: Iterable[str], among: Iterable[str]) -> Array:
+    """The matrix of ones and zeros that takes a vector over `names` to one over `among`."""
+    return np.equal.outer(np.array([*among], object), np.array([*names], object)).astype(float)
 
 
 def unit_diagonal(matrix: Array) -> tuple[Array, Array]:

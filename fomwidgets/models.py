@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import scipy
@@ -161,6 +161,36 @@ class Model:
     def __hash__(self) -> int:
         return hash((self.name, frozenset(self.parameters.items()), self.probability, self.cuts))
 
+    def to_record(self) -> dict[str, Any]:
+        """The model as plain data. Saved results hold this, so it is part of their format."""
+        return {
+            "name": self.name,
+            "parameters": {
+                name: {type(value).__name__: vars(value)} if isinstance(value, Prior) else value
+                for name, value in self.parameters.items()
+            },
+            "probability": self.probability,
+            "cuts": [vars(cut) for cut in self.cuts],
+            "correlations": [[*pair, value] for pair, value in self.correlations.items()],
+        }
+
+    @classmethod
+    def from_record(cls, record: Mapping[str, Any]) -> Self:
+        """The inverse of `to_record`."""
+
+        def setting(value: Any) -> float | Prior:
+            if not isinstance(value, dict):
+                return value
+            return Normal(**value["Normal"]) if "Normal" in value else Uniform(**value["Uniform"])
+
+        return cls(
+            record["name"],
+            {name: setting(value) for name, value in record["parameters"].items()},
+            record["probability"],
+            [Cut(**cut) for cut in record["cuts"]],
+            {(one, other): value for one, other, value in record["correlations"]},
+        )
+
     def correlation(self, names: Sequence[str]) -> Array:
         """The correlation matrix of the priors on `names`, which include all that are correlated."""
         matrix = np.eye(len(names))
@@ -172,19 +202,14 @@ class Model:
     def ln_factor(self, values: Mapping[str, Array]) -> Array:
         """The log of what cuts and correlations multiply the product of the priors by."""
         factor = np.where(self.allows(values), 0, -np.inf)
-        normals = {
-            n: p
-            for n, p in self.priors.items()
-            if isinstance(p, Normal) and any(n in x for x in self.correlations)
-        }
-        if normals:
-            matrix = self.correlation(list(normals))
-            u = np.stack([(values[n] - p.mean) / p.sigma for n, p in normals.items()], axis=-1)
-            factor = (
-                factor
-                - (np.vecdot(u @ np.linalg.inv(matrix) - u, u) + np.linalg.slogdet(matrix)[1]) / 2
-            )
-        return factor
+        paired = {name for pair in self.correlations for name in pair}
+        normals = {n: p for n, p in self.priors.items() if n in paired and isinstance(p, Normal)}
+        if not normals:
+            return factor
+        matrix = self.correlation(list(normals))
+        u = np.stack([(values[n] - p.mean) / p.sigma for n, p in normals.items()], axis=-1)
+        excess = np.vecdot(u @ np.linalg.inv(matrix) - u, u)
+        return factor - (excess + np.linalg.slogdet(matrix)[1]) / 2
 
     def allows(self, values: Mapping[str, Array]) -> Array:
         """Whether these values of the parameters with priors pass every cut."""

@@ -11,14 +11,14 @@ import sys
 from importlib.resources import files
 from pathlib import Path
 
-from fomwidgets.cosmology.paper import paper_table, today_2010
+from fomwidgets import paper
 from fomwidgets.io.matrices import read_fisher
 
 
 def main(folder):
-    now, gains = today_2010(), {}
+    now, gains = paper.today_2010(), {}
     for path in sorted(Path(folder).glob("*.fisher")):
-        if path.stem in paper_table().index:
+        if path.stem in paper.table().index:
             after = (now + read_fisher(path)).keep("w0", "wa")
             gains[path.stem] = (after.matrix - now.keep("w0", "wa").matrix).round(6).tolist()
     path = files("fomwidgets.cosmology") / "data" / "detfast_gains.json"

@@ -155,6 +155,13 @@ def test_the_widget():
     assert decisiveness([galaxies(area, 5000)], prior_width=width)[0] == pytest.approx(
         0.3, abs=0.05
     )
+    table = designer.table
+    assert table.loc["Yours", ["area", "decisiveness"]].tolist() == pytest.approx(
+        [40_000, expected]
+    )
+    assert table.cost["Yours"] == galaxy_time(40_000, 5000)
+    assert table.cost["Best for D"] <= 2 + 1e-9
+    assert designer.to_latex().count(r"\\") == 4
     designer.add_to_ranking()
     assert designer.ranking.selected.decisiveness == pytest.approx(expected)
     with pytest.raises(fw.InputError, match="area must be from"):

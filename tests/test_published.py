@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import fomwidgets as fw
-from fomwidgets.cosmology.paper import detfast_gains, paper_probes, paper_table
+from fomwidgets import paper
 from problems import Problem, merits, papers_recipe
 
 DETFAST = {
@@ -20,11 +20,11 @@ DETFAST = {
 @pytest.mark.parametrize("name", DETFAST)
 def test_table_2_from_the_real_matrices(public_data, name):
     probe = fw.read_fisher(public_data / "fisher" / "detfast" / f"{name}.fisher")
-    result, printed = fw.forecast(probe, current=fw.today("2010")), paper_table().loc[name]
+    result, printed = fw.forecast(probe, current=fw.today("2010")), paper.table().loc[name]
     assert result.decisiveness.item() == pytest.approx(printed.decisiveness, abs=0.01)
     assert result.expected_evidence.item() == pytest.approx(printed.expected_evidence, abs=0.25)
     assert result.detf_fom.item() == pytest.approx(DETFAST[name], rel=1e-3)
-    shipped = fw.forecast(detfast_gains()[name], current=fw.today("2010"))
+    shipped = fw.forecast(paper.detfast_gains()[name], current=fw.today("2010"))
     assert shipped.expected_evidence.item() == pytest.approx(
         result.expected_evidence.item(), abs=1e-5
     )
@@ -38,9 +38,9 @@ def test_planck_is_indefinite_only_by_rounding(public_data):
 
 
 def test_table_2s_combined_rows_from_their_figure_of_merit():
-    result = fw.forecast(paper_probes(), current=fw.today("2010"))
+    result = fw.forecast(paper.probes(), current=fw.today("2010"))
     assert np.exp(result.ln_b01_now.item()) == pytest.approx(13.7, abs=0.05)
-    error = (fw.ranking(result) - paper_table()).dropna(subset="decisiveness").abs()
+    error = (fw.ranking(result) - paper.table()).dropna(subset="decisiveness").abs()
     assert len(error) == 10
     assert error.decisiveness.max() < 0.11
     assert error.expected_evidence.max().round(1) <= 0.2  # the paper prints one decimal

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from fomwidgets.chain import Chain
 from fomwidgets.checks import finite
-from fomwidgets.errors import InputError, unknown
+from fomwidgets.errors import InputError, about, unknown
 from fomwidgets.jeffreys import describe_evidence
 from fomwidgets.linalg import Array
 
@@ -95,9 +95,8 @@ def evidence_of(name: str, value: Chain | float | tuple[float, float]) -> tuple[
             )
         return value.ln_evidence, value.ln_evidence_error
     ln_z, error = value if isinstance(value, tuple | list) and len(value) == 2 else (value, 0.0)
-    return finite(ln_z, f"The ln evidence of {name!r}"), abs(
-        finite(error, f"Its error for {name!r}")
-    )
+    with about(f"Model {name!r}"):
+        return finite(ln_z, "Its ln evidence"), abs(finite(error, "The error of its ln evidence"))
 
 
 def checked_names(models: Mapping[str, object]) -> list[str]:

@@ -8,10 +8,10 @@ A limit is a quantile of this sum, never a mean of the models' limits.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -22,7 +22,9 @@ from fomwidgets.averaging.comparison import checked_priors, comparison
 from fomwidgets.averaging.run import Run
 from fomwidgets.checks import finite, fraction, positive
 from fomwidgets.errors import InputError, about, unknown
+from fomwidgets.likelihood import Likelihood
 from fomwidgets.linalg import Array
+from fomwidgets.models import Model
 
 LEAST_BEYOND = 10
 """The effective samples that must lie beyond a limit."""
@@ -31,10 +33,11 @@ _STEPS = np.linspace(0, 1, 129)
 
 
 class Source(NamedTuple):
-    """Runs that we computed: how to run a model at another prior width, and the record of that."""
+    """Runs that we computed: from what, and how to run a model at another prior width."""
 
+    likelihood: Likelihood
+    models: Sequence[Model]
     rerun: Callable[[str, float], Run]
-    record: dict[str, Any]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -82,25 +85,22 @@ class Mixture:
         That of ``lower_limit(level)`` is ``limit_error(1 - level)``.
         """
         limit, variance = self.quantile(_checked_level(level)), 0.0
-        for run, amplitude, share in zip(
-            self.runs.values(), self._amplitudes, self._shares, strict=True
-        ):
-            pull = run.share(self.low, limit) - level * share
-            sampling = (1 - level) ** 2 * run.noise(self.low, limit) + level**2 * run.noise(
-                limit, self.high
+        for i, run in enumerate(self.runs.values()):
+            pull = run.share(self.low, limit) - level * self._shares[i]
+            sampling = (
+                (1 - level) ** 2 * run.noise(self.low, limit)
+                + level**2 * run.noise(limit, self.high)
+                - pull**2 * run.noise(-math.inf, math.inf)
             )
-            sampling -= pull**2 * run.noise(-math.inf, math.inf)
-            variance += amplitude**2 * (
-                max(sampling, 0) + (pull * run.chain.ln_evidence_error) ** 2
-            )
+            from_evidence = (pull * run.chain.ln_evidence_error) ** 2
+            variance += self._amplitudes[i] ** 2 * (max(sampling, 0) + from_evidence)
+
+        # That is the variance of the probability below the limit; the slope turns it into the limit's.
         step = min(math.sqrt(variance), level / 2, (1 - level) / 2)
         if not step:
             return 0.0
-        return (
-            (self.quantile(level + step) - self.quantile(level - step))
-            / (2 * step)
-            * math.sqrt(variance)
-        )
+        slope = (self.quantile(level + step) - self.quantile(level - step)) / (2 * step)
+        return slope * math.sqrt(variance)
 
     @property
     def can_restrict(self) -> bool:
@@ -131,9 +131,8 @@ class Mixture:
     def with_model_priors(self, weights: Mapping[str, float]) -> Mixture:
         """Give these models other weights before any data. 0 leaves a model out."""
         priors = checked_priors(list(self.given), {**self.model_priors, **weights})
-        return replace(
-            self, model_priors=dict(zip(self.given, priors.tolist(), strict=True))
-        )._checked()
+        by_name = dict(zip(self.given, priors.tolist(), strict=True))
+        return replace(self, model_priors=by_name)._checked()
 
     def without(self, *models: str) -> Mixture:
         """Leave these models out."""
@@ -201,19 +200,7 @@ class Mixture:
     @cached_property
     def runs(self) -> dict[str, Run]:
         """The runs at their present prior widths."""
-        for name, width in self.prior_widths.items():
-            if (name, width) not in self._reruns:
-                with about(f"Model {name!r}"):
-                    run = (
-                        self.source.rerun(name, width)
-                        if self.source
-                        else self.given[name].widened(width)
-                    )
-                self._reruns[name, width] = run
-        return {
-            n: self._reruns.get((n, self.prior_widths.get(n, 1)), run)
-            for n, run in self.given.items()
-        }
+        return {name: self._run_at(name, self.prior_widths.get(name, 1)) for name in self.given}
 
     def __repr__(self) -> str:
         models = ", ".join(f"{name} {p:.3f}" for name, p in self.probabilities.items())
@@ -243,6 +230,17 @@ class Mixture:
         ln_z = np.where(priors > 0, self._ln_rescaled, -np.inf)
         weights = priors * np.exp(ln_z - ln_z.max())
         return weights / (weights @ self._shares)
+
+    def _run_at(self, name: str, width: float) -> Run:
+        if width == 1:
+            return self.given[name]
+        if (name, width) not in self._reruns:
+            with about(f"Model {name!r}"):
+                if self.source:
+                    self._reruns[name, width] = self.source.rerun(name, width)
+                else:
+                    self._reruns[name, width] = self.given[name].widened(width)
+        return self._reruns[name, width]
 
     def _checked(self) -> Mixture:
         self._amplitudes  # noqa: B018 (raises now, not at the first limit)

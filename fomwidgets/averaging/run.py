@@ -91,16 +91,15 @@ class Run:
         for name, prior in widened(old, width, self.extensions).priors.items():
             assert isinstance(prior, Uniform)
             low, high = chain.bounds[name]
-            edge = _EDGE * (high - low)
-            exposed = (chain[name] < low + edge) * (prior.low < low) | (
-                chain[name] > high - edge
-            ) * (prior.high > high)
+            edge, values = _EDGE * (high - low), chain[name]
+            exposed = (values < low + edge) & (prior.low < low)
+            exposed |= (values > high - edge) & (prior.high > high)
             if chain.weights @ exposed > 0.005:
                 raise InputError(
                     f"The posterior of {name!r} reaches the end of its prior ({low:g}, {high:g}), so "
                     "what a wider one would hold is unknown. Run the model again with it."
                 )
-            ratio *= np.exp(prior.ln_density(chain[name])) * (high - low)
+            ratio *= np.exp(prior.ln_density(values)) * (high - low)
         weights = chain.weights * ratio
         if not weights.any() or weights.sum() ** 2 < 50 * self.redundancy * (weights @ weights):
             raise InputError(
@@ -148,10 +147,8 @@ class Run:
         a0, a1, a2 = (np.convolve(np.ones(_BINS), kernel * offset**n, "same") for n in range(3))
         plain, tilted = (np.convolve(counts, kernel * offset**n, "same") for n in range(2))
         smooth = ((a2 * plain - a1 * tilted) / (a0 * a2 - a1**2)).clip(0)
-        centers = (edges[1:] + edges[:-1]) / 2
-        return np.concatenate([[start], centers, [stop]]), np.pad(smooth, 1, "edge") / (
-            smooth.sum() * step
-        )
+        points = np.concatenate([[start], (edges[1:] + edges[:-1]) / 2, [stop]])
+        return points, np.pad(smooth, 1, "edge") / (smooth.sum() * step)
 
 
 def _argsort(values: Array) -> Array:

@@ -17,7 +17,7 @@ from fomwidgets.errors import InputError
 from fomwidgets.linalg import Array
 
 if TYPE_CHECKING:
-    from fomwidgets.averaging.mixture import Mixture
+    from fomwidgets.averaging.mixture import Mixture, Source
 
 MARGINALIZED = "marginalized"
 
@@ -81,8 +81,8 @@ def to_dataset(mixture: Mixture) -> xr.Dataset:
         rows = np.array([run.chain.weights, *run.chain.samples.values()])
         variables[f"samples_{i}"] = (f"column_{i}", f"sample_{i}"), rows
     record = {
-        "runs": {name: _record(run) for name, run in mixture.given.items()},
-        "source": mixture.source and mixture.source.record,
+        "runs": {name: _run_record(run) for name, run in mixture.given.items()},
+        "source": mixture.source and _source_record(mixture.source),
         **{key: getattr(mixture, key) for key in ("model_priors", "low", "high", "prior_widths")},
     }
     view = view.assign(variables).assign_coords(value=x, level=levels)
@@ -91,7 +91,12 @@ def to_dataset(mixture: Mixture) -> xr.Dataset:
     )
 
 
-def _record(run: Run) -> dict[str, Any]:
+def _source_record(source: Source) -> dict[str, Any]:
+    models = [model.to_record() for model in source.models]
+    return {"today": dict(source.likelihood.arguments), "models": models}
+
+
+def _run_record(run: Run) -> dict[str, Any]:
     chain = run.chain
     return {
         "columns": ["weight", *chain.names],

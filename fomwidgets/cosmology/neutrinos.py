@@ -13,7 +13,6 @@ from fomwidgets.averaging.run import Run
 from fomwidgets.checks import repeated
 from fomwidgets.cosmology.today import DATA_SETS, today
 from fomwidgets.errors import InputError
-from fomwidgets.forecasting.inputs import model_record
 from fomwidgets.inference.evidence import sample
 from fomwidgets.likelihood import Likelihood
 from fomwidgets.models import Cut, Model, Prior, Uniform, prior_probabilities, widened
@@ -68,17 +67,11 @@ def source_of(likelihood: Likelihood, models: Sequence[Model]) -> Source:
     suited = likelihood.suited_to(*models)
 
     def rerun(name: str, width: float) -> Run:
-        model, first = (
-            next(m for m in models if m.name == name),
-            sample(suited, models[0], _SAMPLES),
-        )
+        model = next(model for model in models if model.name == name)
+        first = sample(suited, models[0], _SAMPLES)
         shared = {key: prior for key, prior in model.priors.items() if key in (*first.names, "mnu")}
         wider = widened(model, width, first.fixed)
-        chain = sample(
-            suited, replace(wider, parameters={**wider.parameters, **shared}), _SAMPLES // 2
-        )
-        return run_of(chain, "mnu", first)
+        wider = replace(wider, parameters={**wider.parameters, **shared})
+        return run_of(sample(suited, wider, _SAMPLES // 2), "mnu", first)
 
-    return Source(
-        rerun, {"today": dict(likelihood.arguments), "models": [*map(model_record, models)]}
-    )
+    return Source(likelihood, models, rerun)

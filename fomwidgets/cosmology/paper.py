@@ -20,13 +20,13 @@ def today_2010() -> Fisher:
     return Fisher(**json.loads((_DATA / "today_2010.json").read_text(encoding="utf-8")))
 
 
-def paper_table() -> pd.DataFrame:
+def table() -> pd.DataFrame:
     """Table 2 of Trotta, Kunz & Liddle, as printed."""
     with (_DATA / "paper_table2.csv").open(encoding="utf-8") as file:
         return pd.read_csv(file, index_col="probe")
 
 
-def paper_probes() -> dict[str, Fisher]:
+def probes() -> dict[str, Fisher]:
     """The paper's ten combined probes, from their DETF FoM and an assumed shape.
 
     A single probe's gain comes mostly from breaking degeneracies, which its FoM does not tell.
@@ -35,7 +35,7 @@ def paper_probes() -> dict[str, Fisher]:
     shape = to_pivot.T @ np.diag([_ELONGATION, 1 / _ELONGATION]) @ to_pivot
     return {
         name: Fisher(["w0", "wa"], fom * shape, [-1, 0])
-        for name, fom in paper_table().detf_fom.items()
+        for name, fom in table().detf_fom.items()
         if name.startswith("ALL")
     }
 

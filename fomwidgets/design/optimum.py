@@ -80,8 +80,11 @@ def optimize_design(
         return _cases(probes, current, maximize, over, options)
 
     def spare(u: Array) -> float:
-        limit = finite(budget, "budget") if cost else 1.0
-        return (limit - cost_of(cost, design(u))) / (abs(limit) or 1) if cost else limit
+        """The share of the budget that is left."""
+        if cost is None:
+            return 1.0
+        limit = finite(budget, "budget")
+        return (limit - cost_of(cost, design(u))) / (abs(limit) or 1)
 
     scan = scipy.stats.qmc.Sobol(len(ranges), rng=0).random(_SCAN)
     cheapest = _cheapest(spare, scan)

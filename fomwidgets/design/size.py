@@ -69,11 +69,8 @@ def required_size(
     bounds
         The parameter and the range to search, as in ``{"area": (100, 41000)}``.
     """
-    target, width, ranges = (
-        checked_target(decisiveness),
-        positive(prior_width, "prior_width"),
-        checked_bounds(bounds),
-    )
+    target, width = checked_target(decisiveness), positive(prior_width, "prior_width")
+    ranges = checked_bounds(bounds)
     if len(ranges) > 1:
         raise InputError(
             "Give the range of one design parameter, and fix the others in the function."
@@ -112,11 +109,8 @@ def _first_reaching(
     values = at(sizes)
     best = sizes[values.argmax()], float(values.max())
     for i, (size, value) in enumerate(zip(sizes, values, strict=True)):
-        if (
-            value < target
-            and 0 < i < len(sizes) - 1
-            and value > max(values[i - 1], values[i + 1]) + 1e-7
-        ):
+        is_peak = 0 < i < len(sizes) - 1 and value > max(values[i - 1], values[i + 1]) + 1e-7
+        if is_peak and value < target:
             ends = sizes[i - 1], sizes[i + 1]
             tolerance = {"xatol": 1e-5 * (ends[1] - ends[0])}
             peak = scipy.optimize.minimize_scalar(

@@ -67,10 +67,7 @@ def labelled(
     if "draws" in values:
         axes |= {"winner": models, "bin": EDGES[:-1]}
     variables = {}
-    for name in (
-        *(name for name in _VARIABLES if name in values),
-        *(name for name in values if name not in _VARIABLES),
-    ):
+    for name in [name for name in _VARIABLES | dict(values) if name in values]:
         dims, meaning = _VARIABLES.get(name, _UTILITY)
         kept = [dim for dim in dims if dim != "rival" or dim in axes]
         variables[name] = xr.Variable(kept, values[name], {"long_name": meaning}, fastpath=True)
@@ -79,14 +76,17 @@ def labelled(
 
 def with_free_names(utilities: dict[str, Value]) -> dict[str, Value]:
     """Refuse a utility whose name the Dataset already uses."""
-    taken = {
-        *_VARIABLES,
-        *(dim for dims, _ in _VARIABLES.values() for dim in dims),
-        *(f"{n}_error" for n in utilities),
-    }
+    axes = {dim for dims, _ in _VARIABLES.values() for dim in dims}
+    taken = {*_VARIABLES, *axes, *(f"{name}_error" for name in utilities)}
     for name in utilities.keys() & taken:
         raise InputError(f"The result already has a {name!r}. Give that utility another name.")
     return utilities
+
+
+def require_variables(result: object, *names: str) -> None:
+    """Refuse anything but a Dataset that has these."""
+    if not isinstance(result, xr.Dataset) or not all(name in result for name in names):
+        raise InputError("This needs the Dataset that forecast() returns, with all its variables.")
 
 
 def with_all_axes(result: xr.Dataset) -> xr.Dataset:
@@ -94,8 +94,7 @@ def with_all_axes(result: xr.Dataset) -> xr.Dataset:
 
     Each design of a sweep becomes a probe.
     """
-    if not isinstance(result, xr.Dataset) or not all(name in result for name in _ALWAYS):
-        raise InputError("This needs the Dataset that forecast() returns, with all its variables.")
+    require_variables(result, *_ALWAYS)
     result = folded(result)
     for axis in _AXES:
         if axis not in result.dims:

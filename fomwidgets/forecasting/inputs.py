@@ -17,7 +17,7 @@ from fomwidgets.forecasting.present import Current, Present
 from fomwidgets.forecasting.sampling.futures import LEVELS
 from fomwidgets.likelihood import Likelihood
 from fomwidgets.linalg import Array
-from fomwidgets.models import Model, Prior
+from fomwidgets.models import Model
 from fomwidgets.survey import Survey
 
 MAX_MODELS, MAX_DRAWS = 50, 10**10
@@ -86,7 +86,7 @@ class Inputs:
         record = {
             "probes": {label: _record(probe) for label, probe in self.probes.items()},
             "current": _record(self.current),
-            "models": [model_record(model) for model in self.models],
+            "models": [model.to_record() for model in self.models],
             "sampling": {"draws": self.draws, "seed": self.seed, "uncertainty": self.uncertainty},
         }
         return json.dumps(record, ensure_ascii=False)
@@ -153,18 +153,3 @@ def _record(data: Current) -> dict[str, Any]:
             "+".join(sorted(part)): _record(rest) for part, rest in data.remainders.items() if part
         }
     return record
-
-
-def model_record(model: Model) -> dict[str, Any]:
-    """A model as plain data."""
-    parameters = {
-        name: {type(value).__name__: vars(value)} if isinstance(value, Prior) else value
-        for name, value in model.parameters.items()
-    }
-    return {
-        "name": model.name,
-        "parameters": parameters,
-        "probability": model.probability,
-        "cuts": [vars(cut) for cut in model.cuts],
-        "correlations": [[*pair, value] for pair, value in model.correlations.items()],
-    }

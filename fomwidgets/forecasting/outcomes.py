@@ -8,26 +8,25 @@ from numpy.typing import ArrayLike
 
 from fomwidgets.checks import fraction
 from fomwidgets.errors import InputError
+from fomwidgets.forecasting.dataset import require_variables
 from fomwidgets.forecasting.exact import Law
 from fomwidgets.forecasting.sampling.histogram import Histogram
 from fomwidgets.linalg import Array
 
+_HISTOGRAM = "ln_b01_histogram"
 _LAW = ("ln_b01_ceiling", "mode_gain", "mode_offset")
 
 
 def law_of(result: xr.Dataset) -> Law | Histogram:
     """The laws of ln B01 that a result holds, with the shape of its ``decisiveness``."""
-    names = (
-        ("ln_b01_histogram",) if "ln_b01_histogram" in getattr(result, "data_vars", ()) else _LAW
-    )
-    if not isinstance(result, xr.Dataset) or not all(n in result for n in (*names, "decisiveness")):
-        raise InputError("This needs the Dataset that forecast() returns, with all its variables.")
+    sampled = isinstance(result, xr.Dataset) and _HISTOGRAM in result
+    require_variables(result, "decisiveness", *([_HISTOGRAM] if sampled else _LAW))
     if result.sizes.get("truth") != result.sizes.get("winner", 2):
         raise InputError("This needs both models: select along 'truth' afterwards, not before.")
     dims = result.variables["decisiveness"].dims
-    if names == _LAW:
-        return Law(*(result.variables[name].transpose(*dims, ...).values for name in _LAW))
-    return Histogram(result.variables[names[0]].transpose(*dims, "truth", "bin").values)
+    if sampled:
+        return Histogram(result.variables[_HISTOGRAM].transpose(*dims, "truth", "bin").values)
+    return Law(*(result.variables[name].transpose(*dims, ...).values for name in _LAW))
 
 
 def verdict_probability(result: xr.Dataset) -> xr.DataArray:

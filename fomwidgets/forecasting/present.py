@@ -43,6 +43,12 @@ class Present:
         information, pull = zip(*(self.matched[width] for width in widths.tolist()), strict=True)
         return np.array(information), np.array(pull)
 
+    def ln_evidences_at(self, widths: Array) -> Array | None:
+        """Each model's true ln Z at each width, shape (widths, models)."""
+        if self.ln_evidences is None:
+            return None
+        return np.array([self.ln_evidences[width] for width in widths.tolist()])
+
 
 Current = Fisher | Likelihood | Chain | Present
 

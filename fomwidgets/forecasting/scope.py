@@ -1,7 +1,7 @@
 """What a list of models asks: which parameters are tested, held, or under a shared prior."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations, permutations
 
 from fomwidgets.errors import InputError, quoted
@@ -33,11 +33,7 @@ class Nested:
 def scope_of(models: Sequence[Model]) -> Scope:
     """Sort the parameters, and refuse models that cannot be compared."""
     for one, other in combinations(models, 2):
-        if (one.parameters, one.cuts, one.correlations) == (
-            other.parameters,
-            other.cuts,
-            other.correlations,
-        ):
+        if replace(one, name=other.name, probability=other.probability) == other:
             raise InputError(
                 f"Models {one.name!r} and {other.name!r} do not differ, so no data can tell them "
                 "apart. Fix a parameter in the first, and give it a prior in the second."

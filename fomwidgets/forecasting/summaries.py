@@ -16,7 +16,7 @@ from fomwidgets.forecasting.scope import Nested, Scope
 from fomwidgets.inference import from_chain
 from fomwidgets.inference.evidence import Posterior, posterior
 from fomwidgets.inference.fitting import gaussian_at
-from fomwidgets.inference.matching import match
+from fomwidgets.inference.matching import matched_likelihood
 from fomwidgets.inference.quadratic import fit_quadratic
 from fomwidgets.likelihood import Likelihood
 from fomwidgets.linalg import Array
@@ -47,12 +47,8 @@ def summarize(
             raise InputError(
                 "Its evidence ratio needs a first model that fixes the tested parameters."
             )
-        embed = np.array([[name == other for other in seen] for name in scope.origin], float)
-        information, pull = from_chain.matched(current, seen, current.ln_b01)
-        return replace(
-            plain,
-            matched=dict.fromkeys(widths.tolist(), (embed @ information @ embed.T, embed @ pull)),
-        )
+        found = _embedded(*from_chain.matched(current, seen, current.ln_b01), seen, scope.origin)
+        return replace(plain, matched=dict.fromkeys(widths.tolist(), found))
 
 
 def _from_likelihood(
@@ -182,14 +178,16 @@ def _matched(
     null = np.array([pair.null[name] for name in names])
     shift = np.array([pair.tested[name].mean for name in names]) - null
     precision = np.array([width * pair.tested[name].sigma for name in names]) ** -2
-    # By Savage–Dickey, B01 is the posterior's density at the null over the prior's.
     ln_prior = (np.log(precision / (2 * math.pi)) - precision * shift**2).sum() / 2
-    peak, posterior_precision = match(
-        mean - null, covariance, ln_b01 + ln_prior, np.diag(precision)
-    )
-    embed = np.array([[name == other for other in names] for name in pair.tested], float)
-    information = embed @ (posterior_precision - np.diag(precision)) @ embed.T
-    return information, embed @ (posterior_precision @ peak - precision * shift)
+    found = matched_likelihood(mean - null, covariance, ln_b01 + ln_prior, shift, precision)
+    return _embedded(*found, names, pair.tested)
+
+
+def _embedded(
+    information: Array, pull: Array, names: Iterable[str], among: Iterable[str]
+) -> tuple[Array, Array]:
+    embed = linalg.embedding(names, among)
+    return embed @ information @ embed.T, embed @ pull
 
 
 def _without_shared_priors(

@@ -108,8 +108,7 @@ def integrate(likelihood: Likelihood, model: Model, samples: int) -> Posterior:
     for count in (_TRIAL_POINTS, _TRIAL_POINTS, samples) if k else (1,):
         standard, ln_volume = student_points(mean, scale, count)
         inner = peak[k:] + np.clip(standard - peak[:k], -reach, reach) @ follow
-        ln_prior = -((standard**2).sum(-1) + k * math.log(2 * math.pi)) / 2
-        rows, found = weighted(space.place(standard, inner), ln_prior + ln_volume)
+        rows, found = weighted(space.place(standard, inner), ln_normal(standard) + ln_volume)
         if len(rows):
             mean, spread = moments(standard[rows], found.weights)
             scale = 0.9 * spread + 0.1 * scale
@@ -122,9 +121,8 @@ def integrate(likelihood: Likelihood, model: Model, samples: int) -> Posterior:
         outer, ln_volume = student_points(mean[:k], 1.2 * scale[:k, :k], count)
         points = np.tile(space.base, (count, 1))
         points[:, space.outer] = outer
-        points[:, space.inner] = mean[k:] + (outer - mean[:k]) @ np.linalg.solve(
-            scale[:k, :k], scale[:k, k:]
-        )
+        follow = np.linalg.solve(scale[:k, :k], scale[:k, k:])
+        points[:, space.inner] = mean[k:] + (outer - mean[:k]) @ follow
         ln_prior = sum(
             prior.ln_density(x) for prior, x in zip(space.priors.values(), outer.T, strict=True)
         )
@@ -151,9 +149,8 @@ def ln_share_uncut(space: Space, model: Model) -> float:
         )
     if not model.cuts:
         return 0.0
-    standard = scipy.special.ndtri(
-        scipy.stats.qmc.Sobol(max(len(space.outer), 1), rng=0).random(2**15)
-    )
+    uniform = scipy.stats.qmc.Sobol(max(len(space.outer), 1), rng=0).random(2**15)
+    standard = scipy.special.ndtri(uniform)
     points = space.place(standard, space.base[space.inner])
     share = np.exp(model.ln_factor(dict(zip(names, points.T, strict=True)))).mean()
     if not share:
@@ -176,9 +173,8 @@ def sample(likelihood: Likelihood, model: Model, samples: int = 8192) -> Chain:
     found = posterior(likelihood.suited_to(model), model, 2 ** math.ceil(math.log2(samples)))
     space, weights = found.space, found.weights
     rows = np.zeros(samples, int) if len(weights) == 1 else np.arange(len(weights))
-    points = found.scattered(
-        rows, np.random.default_rng(0).normal(size=(len(rows), len(space.inner)))
-    )
+    deviates = np.random.default_rng(0).normal(size=(len(rows), len(space.inner)))
+    points = found.scattered(rows, deviates)
     columns = dict(zip(likelihood.names, points.T, strict=True))
     fixed = {
         name: x for name, x in {**likelihood.held, **model.fixed}.items() if name not in space.free
@@ -194,6 +190,11 @@ def sample(likelihood: Likelihood, model: Model, samples: int = 8192) -> Chain:
         fixed=fixed,
         notes=[f"model {model.name} on {' + '.join(likelihood.contains)}"],
     )
+
+
+def ln_normal(points: Array) -> Array:
+    """The log density of a standard normal at `points`, shape (..., k)."""
+    return -((points**2).sum(axis=-1) + points.shape[-1] * math.log(2 * math.pi)) / 2
 
 
 def student_points(mean: Array, scale: Array, count: int) -> tuple[Array, Array]:

@@ -172,8 +172,11 @@ def _check_names(likelihood: Likelihood, model: Model) -> None:
                 )
         elif name in likelihood.bounds:
             low, high = likelihood.bounds[name]
-            ends = (value.low, value.high) if isinstance(value, Uniform) else (value, value)
-            if isinstance(value, Normal) or not low <= ends[0] <= ends[1] <= high:  # type: ignore[operator]
+            if isinstance(value, Uniform):
+                inside = low <= value.low and value.high <= high
+            else:
+                inside = not isinstance(value, Normal) and low <= value <= high
+            if not inside:
                 raise InputError(
                     f"With these data {name!r} must stay from {low:g} to {high:g}, which {value} "
                     "does not. Fix it there, or give it a Uniform prior in that range."

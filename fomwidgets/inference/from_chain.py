@@ -12,9 +12,9 @@ from fomwidgets.chain import Chain
 from fomwidgets.errors import InputError, quoted
 from fomwidgets.fisher import Fisher
 from fomwidgets.inference import gaussianity
-from fomwidgets.inference.matching import match
+from fomwidgets.inference.matching import matched_likelihood
 from fomwidgets.linalg import Array
-from fomwidgets.models import Prior
+from fomwidgets.models import Normal, Prior
 from fomwidgets.parameters import CONVERTIBLE, HELD_BY_DEFAULT, independent_names, is_cosmological
 
 LEAST_SAMPLES = 100
@@ -71,8 +71,7 @@ def likelihood(chain: Chain, named: Sequence[str], wanted: Iterable[str]) -> Fis
     mean, covariance = gaussianity.moments(_columns(chain, names), chain.weights)
     posterior = Fisher.from_covariance(names, covariance).matrix
     priors = [chain.priors.get(name) if name in named else None for name in names]
-    precision = np.array([prior.sigma**-2 if prior else 0 for prior in priors])
-    away = mean - [prior.mean if prior else 0 for prior in priors]
+    prior_mean, precision = _gaussian_priors(priors)
 
     # Sampling noise can leave a little negative information where the prior alone constrains.
     scale = np.sqrt(posterior.diagonal())
@@ -82,7 +81,7 @@ def likelihood(chain: Chain, named: Sequence[str], wanted: Iterable[str]) -> Fis
             "Its posterior is wider than its stated priors. Check the chain's priors=."
         )
     matrix = (vectors * values.clip(0)) @ vectors.T * linalg.outer(scale)
-    return Fisher(names, matrix, mean + linalg.solve(matrix, precision * away))
+    return Fisher(names, matrix, mean + linalg.solve(matrix, precision * (mean - prior_mean)))
 
 
 def check(chain: Chain, point: Mapping[str, float]) -> None:
@@ -115,9 +114,8 @@ def check(chain: Chain, point: Mapping[str, float]) -> None:
         )
     if chain.ln_b01 is None:
         null = (np.array(list(point.values())) - mean) @ whiten
-        if gaussianity.density_error(white, chain.weights, effective, null).beyond(
-            _MOST_DENSITY_ERROR
-        ):
+        error = gaussianity.density_error(white, chain.weights, effective, null)
+        if error.beyond(_MOST_DENSITY_ERROR):
             raise InputError(
                 f"It is not Gaussian enough to give today's odds: the simpler model lies "
                 f"{np.linalg.norm(null):.1f}σ out, where the chain's skewness changes the density by "
@@ -143,12 +141,15 @@ def matched(chain: Chain, null: Mapping[str, float], ln_b01: float) -> tuple[Arr
     """A and A φ̂ of the evidence-matched Gaussian, matched once, under the run's own priors."""
     point = np.array(list(null.values()))
     mean, covariance = gaussianity.moments(_columns(chain, list(null)) - point, chain.weights)
-    priors = [chain.priors.get(name) for name in null]
-    precision = np.array([prior.sigma**-2 if prior else 0 for prior in priors])
-    shift = [prior.mean if prior else 0 for prior in priors] - point
+    prior_mean, precision = _gaussian_priors([chain.priors.get(name) for name in null])
     ln_prior = sum(np.sum(_ln_own_prior(chain, name, np.array(x))) for name, x in null.items())
-    peak, posterior = match(mean, covariance, ln_b01 + ln_prior, np.diag(precision))
-    return posterior - np.diag(precision), posterior @ peak - precision * shift
+    return matched_likelihood(mean, covariance, ln_b01 + ln_prior, prior_mean - point, precision)
+
+
+def _gaussian_priors(priors: Sequence[Normal | None]) -> tuple[Array, Array]:
+    """Their means and precisions; zeros for a flat one."""
+    mean, precision = np.array([(p.mean, p.sigma**-2) if p else (0, 0) for p in priors], float).T
+    return mean, precision
 
 
 def _ln_own_prior(chain: Chain, name: str, x: Array) -> Array | float:

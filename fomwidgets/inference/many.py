@@ -5,7 +5,7 @@ import math
 import numpy as np
 import scipy
 
-from fomwidgets.inference.evidence import ln_share_uncut, student_points
+from fomwidgets.inference.evidence import ln_normal, ln_share_uncut, student_points
 from fomwidgets.inference.fitting import Space, laplace, space_of
 from fomwidgets.likelihood import Likelihood
 from fomwidgets.linalg import Array
@@ -31,20 +31,18 @@ def ln_evidences(likelihood: Likelihood, model: Model, starts: Array) -> Array:
     # The rule's own error on a Gaussian is divided out, so a linear model comes out exactly.
     count = 16 * 2**k if k else 1
     unit, ln_volume = student_points(np.zeros(k), np.eye(k), count)
-    ln_rule = scipy.special.logsumexp(_ln_normal(unit) + ln_volume)
+    ln_rule = scipy.special.logsumexp(ln_normal(unit) + ln_volume)
 
     found, rows = np.empty(len(base)), np.arange(len(base))
     for _ in range(3):
         standard, ln_volume = student_points(mean[rows], scale[rows], count)
         inner = peak[rows, None, k:] + (standard - peak[rows, None, :k]) @ follow[rows]
         points = space.place(standard, inner, base[rows, None])
-        ln_factor = model.ln_factor(
-            dict(zip(likelihood.names, np.moveaxis(points, -1, 0), strict=True))
-        )
-        ln_likelihood = laplace(space, points.reshape(-1, base.shape[1]), math.inf)[0].reshape(
-            -1, count
-        )
-        ln_weight = (ln_likelihood + ln_factor + _ln_normal(standard) + ln_volume).clip(_IMPOSSIBLE)
+        values = dict(zip(likelihood.names, np.moveaxis(points, -1, 0), strict=True))
+        ln_factor = model.ln_factor(values)
+        ln_likelihood, _ = laplace(space, points.reshape(-1, base.shape[1]), math.inf)
+        ln_likelihood = ln_likelihood.reshape(-1, count)
+        ln_weight = (ln_likelihood + ln_factor + ln_normal(standard) + ln_volume).clip(_IMPOSSIBLE)
         found[rows] = scipy.special.logsumexp(ln_weight, axis=1)
 
         # Where the fit was a poor guide, as against a prior's edge, follow the samples and go again.
@@ -57,10 +55,6 @@ def ln_evidences(likelihood: Likelihood, model: Model, starts: Array) -> Array:
         steps = standard - mean[rows, None]
         scale[rows] = 0.9 * (weights * steps).mT @ steps + 0.1 * scale[rows]
     return found - ln_rule - ln_share_uncut(space, model)
-
-
-def _ln_normal(points: Array) -> Array:
-    return -((points**2).sum(axis=-1) + points.shape[-1] * math.log(2 * math.pi)) / 2
 
 
 def _peaks(space: Space, base: Array) -> tuple[Array, Array]:

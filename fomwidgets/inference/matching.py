@@ -15,6 +15,18 @@ from fomwidgets.linalg import Array
 _SAMPLING_NOISE = 0.02  # by this share a posterior may seem wider than its prior
 
 
+def matched_likelihood(
+    mean: Array, covariance: Array, ln_density: float, prior_mean: Array, prior_precision: Array
+) -> tuple[Array, Array]:
+    """A and A φ̂: what is left of `match` without independent Gaussian priors, shape (k,).
+
+    By Savage–Dickey, `ln_density` is ln B01 plus the log of the prior's density at the null.
+    """
+    prior = np.diag(prior_precision)
+    peak, precision = match(mean, covariance, ln_density, prior)
+    return precision - prior, precision @ peak - prior @ prior_mean
+
+
 def match(
     mean: Array, covariance: Array, ln_density: float, prior_precision: Array
 ) -> tuple[Array, Array]:

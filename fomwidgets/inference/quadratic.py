@@ -11,7 +11,7 @@ import scipy
 
 from fomwidgets.inference.evidence import Posterior
 from fomwidgets.inference.fitting import laplace
-from fomwidgets.linalg import Array
+from fomwidgets.linalg import Array, embedding
 
 _STIFFNESS = 100  # of the conditions on the evidences, against the least squares
 
@@ -22,7 +22,7 @@ def fit_quadratic(runs: Sequence[Posterior], origin: Mapping[str, float]) -> tup
     Both are zero along a parameter that the likelihood does not depend on.
     """
     names = runs[0].space.likelihood.names
-    select = np.array([[name == column for name in origin] for column in names], float)
+    select = embedding(origin, among=names)
     values = [(run.points @ select - list(origin.values())) * select.any(axis=0) for run in runs]
     scale = np.sqrt(sum(run.weights @ x**2 for run, x in zip(runs, values, strict=True)))
     scale[scale == 0] = 1

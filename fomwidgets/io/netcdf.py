@@ -24,9 +24,8 @@ def save(result: xr.Dataset | Mixture, path: str | PathLike[str]) -> None:
     result = result.to_dataset() if isinstance(result, Mixture) else result
     _rebuilt(result)
     with replacing(path) as temporary:
-        result.drop_encoding().assign_attrs({_VERSION: FORMAT_VERSION}).to_netcdf(
-            temporary, engine="h5netcdf"
-        )
+        stored = result.drop_encoding().assign_attrs({_VERSION: FORMAT_VERSION})
+        stored.to_netcdf(temporary, engine="h5netcdf")
 
 
 def load(path: str | PathLike[str]) -> xr.Dataset | Mixture:

@@ -15,7 +15,7 @@ from fomwidgets.fisher import Fisher
 from fomwidgets.forecasting.inputs import Inputs
 from fomwidgets.forecasting.present import Current, Present
 from fomwidgets.likelihood import Likelihood
-from fomwidgets.models import Cut, Model, Normal, Prior, Uniform
+from fomwidgets.models import Model, Normal
 from fomwidgets.survey import Provenance, Survey
 
 
@@ -27,7 +27,7 @@ def inputs_of(result: xr.Dataset) -> Inputs:
     return Inputs(
         {label: _fisher(probe) for label, probe in record["probes"].items()},
         _current(record["current"]),
-        tuple(model_of(model) for model in record["models"]),
+        tuple(map(Model.from_record, record["models"])),
         float(result.attrs["threshold"]),
         **record["sampling"] | {"uncertainty": tuple(record["sampling"]["uncertainty"])},
     )
@@ -50,17 +50,15 @@ def mixture_of(view: xr.Dataset) -> Mixture:
     if source := record.pop("source"):
         likelihood = today(**source["today"])
         assert isinstance(likelihood, Likelihood)
-        record["source"] = source_of(likelihood, [*map(model_of, source["models"])])
+        record["source"] = source_of(likelihood, [*map(Model.from_record, source["models"])])
     return Mixture(parameter, runs, **record)
 
 
 def as_result(result: xr.Dataset | Mixture) -> xr.Dataset | Mixture:
     """A mixture's Dataset as the mixture again; anything else as it is."""
-    return (
-        mixture_of(result)
-        if isinstance(result, xr.Dataset) and "mixture" in result.attrs
-        else result
-    )
+    if isinstance(result, xr.Dataset) and "mixture" in result.attrs:
+        return mixture_of(result)
+    return result
 
 
 def _current(record: dict[str, Any]) -> Current:
@@ -77,17 +75,3 @@ def _fisher(record: dict[str, Any]) -> Fisher:
     provenance = Provenance(**record["provenance"] | {"data": tuple(record["provenance"]["data"])})
     remainders = {frozenset(part.split("+")): _fisher(x) for part, x in record["without"].items()}
     return Survey(whole, provenance, remainders)
-
-
-def model_of(record: dict[str, Any]) -> Model:
-    """A model from its record."""
-    parameters = {name: _prior(value) for name, value in record["parameters"].items()}
-    correlations = {(one, other): value for one, other, value in record["correlations"]}
-    cuts = [Cut(**cut) for cut in record["cuts"]]
-    return Model(record["name"], parameters, record["probability"], cuts, correlations)
-
-
-def _prior(record: float | dict[str, Any]) -> float | Prior:
-    if not isinstance(record, dict):
-        return record
-    return Normal(**record["Normal"]) if "Normal" in record else Uniform(**record["Uniform"])

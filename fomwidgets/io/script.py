@@ -8,11 +8,11 @@ import numpy as np
 
 from fomwidgets.averaging.mixture import Mixture
 from fomwidgets.cosmology.catalogue import catalogue
-from fomwidgets.cosmology.today import name_of, today
+from fomwidgets.cosmology.today import name_of
 from fomwidgets.fisher import Fisher
 from fomwidgets.forecasting.inputs import Inputs
 from fomwidgets.forecasting.present import Current, Present
-from fomwidgets.io.records import model_of
+from fomwidgets.forecasting.sampling.futures import LEVELS
 from fomwidgets.likelihood import Likelihood
 from fomwidgets.models import Model, Prior
 from fomwidgets.survey import Survey
@@ -32,53 +32,57 @@ def forecast_script(
         "    },",
         f"    current={_current(inputs.current)},",
         "    models=[",
-        *(f"        {model_source(model)}," for model in inputs.models),
+        *(f"        {_model(model)}," for model in inputs.models),
         "    ],",
-        f"    prior_width={literal(widths)},",
-        f"    floor={literal(floors)},",
+        f"    prior_width={_literal(widths)},",
+        f"    floor={_literal(floors)},",
         f"    threshold={inputs.threshold!r},",
         *[f"    draws={inputs.draws}, seed={inputs.seed},"] * bool(inputs.draws or inputs.seed),
-        *[f"    uncertainty={inputs.uncertainty},"] * (len(inputs.uncertainty) < 3),
+        *[f"    uncertainty={inputs.uncertainty},"] * (inputs.uncertainty != LEVELS),
         ")",
-        *explorer_lines("result", selection),
+        *_explorer_lines("result", selection),
     ]
     return "\n".join(lines) + "\n"
 
 
 def mixture_script(mixture: Mixture, selection: Mapping[str, Any]) -> str:
     """A script that ends on an explorer with `selection`. A user's own chains are not copied in."""
-    if mixture.source:
-        record = mixture.source.record
-        models = "".join(
-            f"        {model_source(model_of(model))},\n" for model in record["models"]
-        )
-        made = f"fw.neutrino_study(\n    {_current(today(**record['today']))},\n    [\n{models}    ],\n)"
+    lines = ["import fomwidgets as fw", ""]
+    if source := mixture.source:
+        lines += [
+            "mixture = fw.neutrino_study(",
+            f"    {_current(source.likelihood)},",
+            "    [",
+            *(f"        {_model(model)}," for model in source.models),
+            "    ],",
+            ")",
+        ]
     else:
-        made = (
-            f"fw.average_models(chains, {mixture.parameter!r})  # chains: {list(mixture.given)!r}"
-        )
-    lines = ["import fomwidgets as fw", "", f"mixture = {made}"]
-    if ends := [
-        f"{end}={x!r}" for end in ("low", "high") if math.isfinite(x := getattr(mixture, end))
-    ]:
-        lines += [f"mixture = mixture.restrict({', '.join(ends)})"] * mixture.can_restrict
-    return "\n".join([*lines, *explorer_lines("mixture", selection), ""])
+        lines += [
+            f"# chains maps each of {list(mixture.given)!r} to its run.",
+            f"mixture = fw.average_models(chains, {mixture.parameter!r})",
+        ]
+    bounds = {"low": mixture.low, "high": mixture.high}
+    ends = ", ".join(f"{end}={x!r}" for end, x in bounds.items() if math.isfinite(x))
+    if ends and mixture.can_restrict:
+        lines.append(f"mixture = mixture.restrict({ends})")
+    return "\n".join([*lines, *_explorer_lines("mixture", selection), ""])
 
 
-def explorer_lines(variable: str, selection: Mapping[str, Any]) -> list[str]:
+def _explorer_lines(variable: str, selection: Mapping[str, Any]) -> list[str]:
     """The lines that open a widget on a selection."""
-    arguments = ", ".join(f"{name}={literal(value)}" for name, value in selection.items())
+    arguments = ", ".join(f"{name}={_literal(value)}" for name, value in selection.items())
     return [f"explorer = fw.explore({variable})", f"explorer.select({arguments})", "explorer"]
 
 
-def literal(value: Any) -> str:
+def _literal(value: Any) -> str:
     """Like ``repr``, but infinities can be read back."""
     if isinstance(value, list | tuple):
-        return f"[{', '.join(map(literal, value))}]"
+        return f"[{', '.join(map(_literal, value))}]"
     return f'float("{value}")' if isinstance(value, float) and math.isinf(value) else repr(value)
 
 
-def model_source(model: Model) -> str:
+def _model(model: Model) -> str:
     """The call that makes a model."""
     parameters = ", ".join(
         f"{name!r}: {'fw.' * isinstance(value, Prior)}{value!r}"
@@ -96,7 +100,7 @@ def _current(current: Current) -> str:
         return f"fw.today({current.arguments['name']!r}{options})"
     if isinstance(current, Present):
         summary = f"{_fisher(current.gaussian)}, {current.held!r}, matched={current.matched!r}"
-        return f"fw.forecasting.present.Present({summary})"
+        return f"fw.Present({summary})"
     assert isinstance(current, Fisher), "a chain is carried as its summary"
     return f"fw.today({name!r})" if (name := name_of(current)) else _fisher(current)
 
@@ -110,7 +114,7 @@ def _probe(name: str, probe: Fisher) -> str:
     left = ", ".join(
         f"{part!r}: {_fisher(rest)}" for part, rest in probe.remainders.items() if part
     )
-    return f"fw.survey.Survey({_fisher(probe)}, fw.survey.{probe.provenance!r}, {{{left}}})"
+    return f"fw.Survey({_fisher(probe)}, fw.{probe.provenance!r}, {{{left}}})"
 
 
 def _fisher(fisher: Fisher) -> str:

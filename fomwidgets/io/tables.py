@@ -11,6 +11,8 @@ _HEADINGS = {
     "decisiveness": r"$\mathcal{D}$",
     "expected_evidence": r"$\mathcal{E}$",
     "detf_fom": "DETF FoM",
+    "design": "Design",
+    "cost": "Cost",
     "model": "Model",
     "ln_b": r"$\ln B$",
     "ln_b_error": r"$\sigma(\ln B)$",

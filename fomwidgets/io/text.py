@@ -6,7 +6,8 @@ from pathlib import Path
 
 from fomwidgets.errors import InputError
 
-_CONFLICT = re.compile(r"\n(<{7}|>{7})(?![<>])")  # a row of "=" alone may be an underline
+_CONFLICT = re.compile(r"(<{7}|>{7})(?![<>])")  # a row of "=" alone may be an underline
+_BLANK = re.compile(r'[\s,;"]*')
 _FORTRAN = re.compile(r"([+-]?(?:\d+\.\d*|\.\d+))(?:[dD]|(?=[+-]\d{3}$))([+-]?\d+)")
 
 
@@ -42,13 +43,24 @@ def lines(path: str | PathLike[str], limit_bytes: int) -> list[str]:
         raise InputError("It is not UTF-8 text. Save it as plain text in UTF-8.") from None
     if "\0" in text:
         raise InputError("It is not UTF-8 text: it holds NUL bytes. Save it as plain UTF-8.")
-    if marker := _CONFLICT.search("\n" + text):
-        line = text.count("\n", 0, marker.start()) + 1
+    found = text.removesuffix("\n").split("\n") if text else []
+    for place, line in enumerate(found, 1):
+        check_conflict(place, line)
+    return found
+
+
+def check_conflict(place: int, line: str) -> None:
+    """Refuse a line that version control left behind."""
+    if marker := _CONFLICT.match(line):
         raise InputError(
-            f"Line {line} holds the merge-conflict marker {marker[1]!r}, so the file mixes two "
+            f"Line {place} holds the merge-conflict marker {marker[1]!r}, so the file mixes two "
             "versions. Resolve the conflict, or get a clean copy."
         )
-    return text.removesuffix("\n").split("\n") if text else []
+
+
+def is_blank(line: str) -> bool:
+    """Whether a line is empty, or a spreadsheet's empty row."""
+    return bool(_BLANK.fullmatch(line))
 
 
 def number(cell: str) -> float:

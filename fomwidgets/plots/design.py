@@ -30,7 +30,7 @@ class DesignScene:
     optima: Callable[[], dict[str, Values]]
 
 
-def _merits(scene: DesignScene, designs: tuple[Values, ...], prior_width: float) -> Array:
+def merits(scene: DesignScene, designs: tuple[Values, ...], prior_width: float) -> Array:
     """D, E and the DETF FoM of each design, shape (designs, 3)."""
     result, at = scene.forecast(designs).variables, scene.widths.index(prior_width)
     columns = result["decisiveness"].values[:, at], result["expected_evidence"].values[:, at, 0]
@@ -38,7 +38,7 @@ def _merits(scene: DesignScene, designs: tuple[Values, ...], prior_width: float)
 
 
 def _sentence(scene: DesignScene, design: Values, prior_width: float, target: float) -> Frame:
-    d, e, fom = _merits(scene, (design,), prior_width)[0]
+    d, e, fom = merits(scene, (design,), prior_width)[0]
     verdict = "meets" if d >= target else "falls short of"
     return {
         "caption": {
@@ -134,21 +134,21 @@ def _build_optima() -> figure:
 
 def _optima(scene: DesignScene, design: Values, prior_width: float, target: float) -> Frame:
     optima = scene.optima()
-    merits = np.vstack(
-        [_merits(scene, group, prior_width) for group in ((design,), tuple(optima.values()))]
+    found = np.vstack(
+        [merits(scene, group, prior_width) for group in ((design,), tuple(optima.values()))]
     )
-    names, y = ["Yours", *optima], np.arange(len(merits), dtype=float)
+    names, y = ["Yours", *optima], np.arange(len(found), dtype=float)
     return {
         "rows": {
             "y": y,
             "bar": y + 0.14,
             "target": np.full_like(y, target),
-            "decisiveness": merits[:, 0],
-            "detf_fom": merits[:, 2],
+            "decisiveness": found[:, 0],
+            "detf_fom": found[:, 2],
             "color": [style.SELECTED] + [style.NEUTRAL] * len(optima),
             "label": [
                 f"{name}: D = {d:.3f}, FoM = {fom:.3g}"
-                for name, (d, _, fom) in zip(names, merits, strict=True)
+                for name, (d, _, fom) in zip(names, found, strict=True)
             ],
             "detail": [
                 style.shortened(describe(dict(values)), 56) for values in (design, *optima.values())

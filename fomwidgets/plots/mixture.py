@@ -200,10 +200,8 @@ def choices(scene: MixtureScene, low: float, level: float) -> dict[str, Choice]:
         for i in range(math.ceil(start / step), math.ceil((start + end) / 2 / step))
     }
     bounds |= {*_NEUTRINO_ORDERINGS} if scene.unit else set()
-    bounds = {x for x in bounds if mixture.low < x < end and mixture.can_restrict} | {
-        mixture.low,
-        low,
-    }
+    bounds = {x for x in bounds if mixture.low < x < end and mixture.can_restrict}
+    bounds |= {mixture.low, low}
     return {
         "low": Choice(
             "Lower bound",

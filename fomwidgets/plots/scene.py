@@ -35,10 +35,8 @@ class Scene:
         self._sides = np.array([[1, 0], *[[0, 1]] * len(rivals)])
         shares = self._arrays["model_probability"]
         self.model_probability: Array = shares @ self._sides
-        won = (
-            verdict_probability(result).transpose("probe", "prior_width", "truth", "winner").values
-            * shares[..., None]
-        )
+        verdicts = verdict_probability(result).transpose("probe", "prior_width", "truth", "winner")
+        won = verdicts.values * shares[..., None]
         self.decisive: Array = self._sides.T @ won @ self._sides
         """P(truth, and a decisive verdict for winner): (probe, prior_width, truth, winner)."""
         self.misled: Array = won.sum(axis=(2, 3)) - np.trace(won, axis1=2, axis2=3)
@@ -57,9 +55,8 @@ class Scene:
 
     def evidence_by_width(self, probe: str, floor: float) -> Array:
         """E of one probe at every width."""
-        return self._arrays["expected_evidence"][
-            self.probes.index(probe), :, self.floors.index(floor)
-        ]
+        row, level = self.probes.index(probe), self.floors.index(floor)
+        return self._arrays["expected_evidence"][row, :, level]
 
     def default_selection(self) -> dict[str, Any]:
         """The most decisive probe, as near to the paper's prior and floor as the axes allow."""
@@ -76,11 +73,9 @@ class Scene:
 
     def merits(self, prior_width: float, floor: float) -> dict[str, Array]:
         """Each figure of merit of every probe."""
-        width = self.widths.index(prior_width)
+        width, level = self.widths.index(prior_width), self.floors.index(floor)
         return {
             "decisiveness": self._arrays["decisiveness"][:, width],
-            "expected_evidence": self._arrays["expected_evidence"][
-                :, width, self.floors.index(floor)
-            ],
+            "expected_evidence": self._arrays["expected_evidence"][:, width, level],
             "detf_fom": self._arrays["detf_fom"],
         }

@@ -11,11 +11,8 @@ from fomwidgets.plots.style import percent
 def _sentence(scene: Scene, probe: str, prior_width: float) -> Frame:
     first, second = scene.models
     row, column = scene.probes.index(probe), scene.widths.index(prior_width)
-    by_width, chance, law = (
-        scene.decisive[row],
-        scene.decisive[row, column],
-        scene.law(probe, prior_width),
-    )
+    by_width, chance = scene.decisive[row], scene.decisive[row, column]
+    law = scene.law(probe, prior_width)
     for_first, for_second = chance.sum(axis=0)
     text = (
         f"With {probe} added to today's data, the chance of a decisive verdict "

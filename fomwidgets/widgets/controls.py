@@ -26,6 +26,11 @@ def control(choice: Choice, tooltip: str = "") -> Any:
     return kind(options=list(choice.options), **look(choice.label, tooltip))
 
 
+def slider(label: str) -> Any:
+    """A slider whose steps follow the selection, and so are set later."""
+    return control(Choice(label, [("", 0)], slider=True))
+
+
 def steps(
     usual: Iterable[float], value: float, label: Callable[[float], str]
 ) -> list[tuple[str, float]]:
@@ -49,6 +54,11 @@ def grid(*children: Any, column: int) -> ipywidgets.GridBox:
     columns = f"repeat(auto-fit, minmax(min({column}px, 100%), 1fr))"
     layout = {"grid_template_columns": columns, "grid_gap": "2px 16px", "overflow": "visible"}
     return ipywidgets.GridBox(children, layout=layout)
+
+
+def form(*children: Any) -> ipywidgets.GridBox:
+    """Controls, side by side where there is room."""
+    return grid(*children, column=300)
 
 
 def labelled(description: str, widget: Any) -> ipywidgets.HBox:

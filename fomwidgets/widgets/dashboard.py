@@ -2,21 +2,16 @@
 
 import html
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import ipywidgets
-import pandas as pd
 
 from fomwidgets.errors import unknown
-from fomwidgets.io import tables
 from fomwidgets.plots.plot import Groups
 from fomwidgets.widgets.controls import grid
-from fomwidgets.widgets.exports import Exports
 from fomwidgets.widgets.panel import Panel
-
-_FILES = {"CSV": "table.csv", "LaTeX": "table.tex", "Python": "view.py", "HTML": "page.html"}
 
 
 class Dashboard(ipywidgets.VBox):
@@ -28,7 +23,7 @@ class Dashboard(ipywidgets.VBox):
     Attributes
     ----------
     controls, views
-        The components, by name. They stay linked in any layout, as do `status` and `exports`.
+        The components, by name. They stay linked in any layout, as does `status`.
     """
 
     def __init__(self, groups: Groups, selection: Mapping[str, Any]) -> None:
@@ -39,7 +34,6 @@ class Dashboard(ipywidgets.VBox):
         }
         self.controls: dict[str, Any] = {}
         self.status = ipywidgets.HTML()
-        self.exports = Exports(_FILES, self._export)
         self._lock = threading.RLock()  # JupyterLab runs callbacks beside a running cell
         self._busy = False
         self._shown: dict[str, Any] = {}
@@ -71,27 +65,6 @@ class Dashboard(ipywidgets.VBox):
                 finally:
                     self._busy = False
 
-    @property
-    def table(self) -> pd.DataFrame:
-        """The numbers behind the present view."""
-        raise NotImplementedError
-
-    def to_csv(self) -> str:
-        """`table` as CSV."""
-        return tables.to_csv(self.table)
-
-    def to_latex(self) -> str:
-        """`table` as a LaTeX ``tabular``."""
-        return tables.to_latex(self.table)
-
-    def to_python(self) -> str:
-        """A script that reproduces the present view."""
-        raise NotImplementedError
-
-    def to_html(self) -> str:
-        """A page that opens on the present view, and needs no kernel."""
-        raise NotImplementedError
-
     def close(self) -> None:
         """Close the components too."""
         for name in "views", "controls":
@@ -105,7 +78,13 @@ class Dashboard(ipywidgets.VBox):
 
     def _values(self) -> Mapping[str, Any]:
         """The value that each control should show."""
-        return self._shown
+        entries = {
+            f"{trait}[{key}]": entry
+            for trait, value in self._shown.items()
+            if isinstance(value, dict)
+            for key, entry in value.items()
+        }
+        return self._shown | entries
 
     def _options(self) -> Mapping[str, Any]:
         """The options of those controls whose options follow the selection."""
@@ -115,14 +94,19 @@ class Dashboard(ipywidgets.VBox):
         self.controls[name] = control
         control.observe(lambda change: self.select(**{name: change.new}), "value")
 
-    def _arrange(self, *controls: Any) -> None:
-        """Controls, the first two groups of views, then the other groups as tabs; and draw."""
+    def _add_entry_control(self, trait: str, key: str, control: Any) -> None:
+        """A control for one entry of a trait that is a dict."""
+        self.controls[f"{trait}[{key}]"] = control
+        control.observe(lambda change: self.select(**{trait: {key: change.new}}), "value")
+
+    def _arrange(self, above: Sequence[Any], below: Sequence[Any] = ()) -> None:
+        """Between these rows, put the first two groups of views and the rest as tabs; and draw."""
         rows = [
             grid(*(self.views[name] for name in plots), column=200 if len(plots) > 2 else 320)
             for plots in self._groups.values()
         ]
         tabs = [ipywidgets.Tab(rows[2:], titles=list(self._groups)[2:])] if rows[2:] else []
-        self.children = [grid(*controls, column=300), self.status, *rows[:2], *tabs, self.exports]
+        self.children = [*above, self.status, *rows[:2], *tabs, *below]
         self.select()
 
     def _change(self, changes: Mapping[str, Any]) -> None:
@@ -151,12 +135,6 @@ class Dashboard(ipywidgets.VBox):
                     if name in options and list(control.options) != options[name]:
                         control.options = options[name]
                     control.value = value
-
-    def _export(self, kind: str) -> tuple[str, str]:
-        with self._lock, self._reporting():
-            text = getattr(self, f"to_{kind.lower()}")()
-        # Without a byte-order mark, Excel reads Λ as two other letters.
-        return _FILES[kind], "\ufeff" * (kind == "CSV") + text
 
     @contextmanager
     def _reporting(self) -> Iterator[None]:

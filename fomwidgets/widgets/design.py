@@ -1,11 +1,12 @@
 """`Designer`: sliders for a survey, with its decisiveness live."""
 
-from collections.abc import Mapping, Sequence
-from functools import cache, lru_cache
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache, lru_cache, partial
 from typing import Any
 
 import ipywidgets
 import numpy as np
+import pandas as pd
 import traitlets
 import xarray as xr
 
@@ -17,19 +18,20 @@ from fomwidgets.errors import InputError, unknown
 from fomwidgets.fisher import Fisher
 from fomwidgets.forecasting.entry import forecast
 from fomwidgets.forecasting.present import Current
+from fomwidgets.forecasting.ranking import FIGURES_OF_MERIT
 from fomwidgets.models import DARK_ENERGY, Model
 from fomwidgets.plots import design as plots
 from fomwidgets.plots.plot import Choice
 from fomwidgets.widgets import controls
-from fomwidgets.widgets.dashboard import Dashboard
 from fomwidgets.widgets.explore import WIDTHS, explore
 from fomwidgets.widgets.explorer import Explorer
+from fomwidgets.widgets.report import Report
 
 _TARGETS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
 _AIMS = {"Best for D": "decisiveness", "Best for the FoM": "detf_fom"}
 
 
-class Designer(Dashboard):
+class Designer(Report):
     """A widget for one family of surveys.
 
     Parameters
@@ -61,6 +63,7 @@ class Designer(Dashboard):
         ranking: Explorer | None = None,
     ) -> None:
         self._build, self._bounds, self.ranking = build, space.checked_bounds(bounds), ranking
+        self._cost = cost
         self._question: dict[str, Any] = {
             "current": today() if current is None else current,
             "models": models,
@@ -94,26 +97,15 @@ class Designer(Dashboard):
         super().__init__(plots.GROUPS, {"design": dict(optima()["Best for D"]), "target": target})
 
         for name in self._bounds:
-            self.controls[f"design[{name}]"] = slider = controls.control(
-                Choice(name, [("", 0)], slider=True)
-            )
-            slider.observe(
-                lambda change, name=name: self.select(design={name: change.new}), "value"
-            )
-        self._add_control(
-            "prior_width",
-            controls.control(Choice("Prior width", [(f"× {x:g}", x) for x in widths], slider=True)),
+            self._add_entry_control("design", name, controls.slider(name))
+        steps = [(f"× {width:g}", width) for width in widths]
+        self._add_control("prior_width", controls.control(Choice("Prior width", steps, True)))
+        self._add_control("target", controls.slider("Target D"))
+        buttons = [_button(label, partial(self._go_to, label)) for label in _AIMS]
+        buttons.append(_button("Add to ranking", self.add_to_ranking))
+        self._arrange(
+            [controls.form(*self.controls.values())], [ipywidgets.HBox(buttons), self.exports]
         )
-        self._add_control("target", controls.control(Choice("Target D", [("", 0)], slider=True)))
-        self._arrange(*self.controls.values())
-        buttons = [
-            self._button(label, lambda label=label: self.select(design=dict(optima()[label])))
-            for label in _AIMS
-        ]
-        self.children = [
-            *self.children[:-1],
-            ipywidgets.HBox([*buttons, self._button("Add to ranking", self.add_to_ranking)]),
-        ]
 
     @property
     def probe(self) -> Fisher:
@@ -123,11 +115,19 @@ class Designer(Dashboard):
     @property
     def selected(self) -> xr.Dataset:
         """Its forecast, at the present prior width."""
-        return (
-            self._drawing.forecast((self._drawn["design"],))
-            .isel(probe=0, floor=0)
-            .sel(prior_width=self.prior_width)
-        )
+        result = self._drawing.forecast((self._drawn["design"],))
+        return result.isel(probe=0, floor=0).sel(prior_width=self.prior_width)
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """The present design and the two optima, at the present prior width."""
+        designs = {"Yours": self._drawn["design"], **self._drawing.optima()}
+        values = pd.DataFrame(map(dict, designs.values()), pd.Index(designs, name="design"))
+        merits = plots.merits(self._drawing, tuple(designs.values()), self.prior_width)
+        table = pd.DataFrame(merits, values.index, FIGURES_OF_MERIT)
+        if self._cost:
+            table["cost"] = [space.cost_of(self._cost, dict(row)) for row in designs.values()]
+        return pd.concat([values, table], axis=1)
 
     def add_to_ranking(self) -> None:
         """Rank the present design beside other surveys, in `ranking`."""
@@ -150,10 +150,8 @@ class Designer(Dashboard):
         }
         return forecast(probes, **self._question, prior_width=WIDTHS)
 
-    def _button(self, label: str, action: Any) -> ipywidgets.Button:
-        button = ipywidgets.Button(description=label)
-        button.on_click(lambda _: action())
-        return button
+    def _go_to(self, optimum: str) -> None:
+        self.select(design=dict(self._drawing.optima()[optimum]))
 
     def _resolve(self) -> tuple[plots.DesignScene, dict[str, Any]]:
         values = self._shown.get("design", {}) | self.design
@@ -169,11 +167,6 @@ class Designer(Dashboard):
         arguments = {"design": design, "others": design[1:], "prior_width": self.prior_width}
         return self._drawing, arguments | {"target": space.checked_target(self.target)}
 
-    def _values(self) -> dict[str, Any]:
-        return self._shown | {
-            f"design[{name}]": value for name, value in self._shown["design"].items()
-        }
-
     def _options(self) -> dict[str, Any]:
         options = {"target": controls.steps(_TARGETS, self.target, "{:g}".format)}
         for name, (low, high) in self._bounds.items():
@@ -182,3 +175,9 @@ class Designer(Dashboard):
             usual |= {dict(values)[name] for values in self._drawing.optima().values()}
             options[f"design[{name}]"] = controls.steps(usual, self.design[name], "{:.5g}".format)
         return options
+
+
+def _button(label: str, action: Callable[[], None]) -> ipywidgets.Button:
+    button = ipywidgets.Button(description=label)
+    button.on_click(lambda _: action())
+    return button

@@ -20,7 +20,7 @@ from fomwidgets.plots.export import forecast_page
 from fomwidgets.plots.plot import Choice
 from fomwidgets.plots.scene import Scene
 from fomwidgets.widgets import controls
-from fomwidgets.widgets.dashboard import Dashboard
+from fomwidgets.widgets.report import Report
 from fomwidgets.widgets.upload import Upload
 from fomwidgets.widgets.variations import Variation, Variations
 
@@ -29,16 +29,19 @@ _ODDS = (0.01, 0.1, 0.25, 0.5, 1.0, 2.0, 4.0, 10.0, 100.0)
 _STAGES = {2: "II", 3: "III", 4: "IV"}
 _HELP = {
     "probe": "The survey to add to today's data",
-    "combine_with": "Further surveys to add with it",
     "prior_width": "Multiplies the width of the extended model's prior",
-    "floor": "The least ln B₀₁ that the expected evidence counts",
-    "threshold": "The |ln B₀₁| beyond which a verdict is decisive",
-    "prior_odds": "The odds on the first model before any data",
     "today": "The data that we already have",
+    "threshold": "The |ln B₀₁| beyond which a verdict is decisive",
+    "kind": "Rank only surveys of this kind",
+    "prior_odds": "The odds on the first model before any data",
+    "stage": "Rank only surveys of this stage",
+    "floor": "The least ln B₀₁ that the expected evidence counts",
+    "rank_by": "The figure of merit that orders the ranking",
 }
+_RECOMPUTING = ("today", "threshold", "prior_odds")
 
 
-class Explorer(Dashboard):
+class Explorer(Report):
     """Linked views of a forecast. Its traits are the selection: set them, or observe them.
 
     `probe`, `prior_width` and `floor` slice the result, and `kind` and `stage` filter it.
@@ -61,45 +64,13 @@ class Explorer(Dashboard):
         self._variations = Variations(scene)
         given = self._variations.given
         self._latest = (given, scene.probes), scene
-        settings = {
-            "threshold": given.threshold,
-            "prior_odds": given.prior_odds,
-            "today": given.today,
-        }
+        settings = {name: getattr(given, name) for name in ("threshold", "prior_odds", "today")}
         super().__init__(views.groups(scene), scene.default_selection() | settings)
-
-        choices = views.choices(scene) | self._choices()
-        for name in (
-            "probe",
-            "prior_width",
-            "today",
-            "threshold",
-            "kind",
-            "prior_odds",
-            "stage",
-            "floor",
-            "rank_by",
-        ):
-            # The probe menu stays even for one probe, since more may be added.
-            if len(choices[name].options) > 1 or name == "probe":
-                self._add_control(name, controls.control(choices[name], _HELP.get(name, "")))
-        self._designs = design_axes.designs(design_axes.axes_of(result))
-        for name, values in design_axes.axes_of(result).items():
-            if len(values) > 1:
-                self._add_design_slider(name, values)
-        shown = list(self.controls.values())
-        tags = ipywidgets.TagsInput(allow_duplicates=False, placeholder="combine with…")
-        self._add_control("combine_with", tags)
-        self.controls["upload"] = upload = Upload(self.add, self._reporting)
-        shown.insert(2, controls.labelled("Plus", tags))
-        shown.append(controls.labelled("Your matrix", upload))
-        tags.allowed_tags = scene.probes
+        axes = design_axes.axes_of(result)
+        self._designs = design_axes.designs(axes)
         for panel in self.views.values():
             panel.observe(self._on_click, "clicked")
-        if not self._variations.recomputable:
-            slicing = (*views.choices(scene), "kind", "stage")
-            shown = [control for name, control in self.controls.items() if name in slicing]
-        self._arrange(*shown)
+        self._arrange([controls.form(*self._made_controls(scene, axes))], [self.exports])
 
     @property
     def result(self) -> xr.Dataset:
@@ -153,6 +124,29 @@ class Explorer(Dashboard):
 
     def __repr__(self) -> str:
         return f"<Explorer of {len(self._variations.inputs.probes)} probes>"
+
+    def _made_controls(self, scene: Scene, axes: Mapping[str, list[Any]]) -> list[Any]:
+        """Make the controls that apply, and return them in the order of their display."""
+        recomputable = self._variations.recomputable
+        choices = views.choices(scene) | self._choices()
+        for name, tooltip in _HELP.items():
+            # The probe menu stays even for one probe, since more may be added.
+            offers_choice = len(choices[name].options) > 1 or name == "probe"
+            if offers_choice and (recomputable or name not in _RECOMPUTING):
+                self._add_control(name, controls.control(choices[name], tooltip))
+        for name, values in axes.items():
+            if len(values) > 1:
+                self._add_design_slider(name, values)
+        shown = list(self.controls.values())
+        if not recomputable:
+            return shown
+        tags = ipywidgets.TagsInput(
+            allowed_tags=scene.probes, allow_duplicates=False, placeholder="combine with…"
+        )
+        self._add_control("combine_with", tags)
+        self.controls["upload"] = upload = Upload(self.add, self._reporting)
+        shown.insert(2, controls.labelled("Plus", tags))
+        return [*shown, controls.labelled("Your matrix", upload)]
 
     def _resolve(self) -> tuple[Scene, dict[str, Any]]:
         probes, axes = self._variations.inputs.probes, self._latest[1]

@@ -11,15 +11,14 @@ from fomwidgets.errors import unknown
 from fomwidgets.io.script import mixture_script
 from fomwidgets.plots import mixture as plots
 from fomwidgets.plots.export import mixture_page
-from fomwidgets.plots.plot import Choice
 from fomwidgets.widgets import controls
-from fomwidgets.widgets.dashboard import Dashboard
+from fomwidgets.widgets.report import Report
 
 _WEIGHTS = (0.01, 0.1, 0.25, 0.5, 1.0, 2.0, 4.0, 10.0, 100.0)
 _WIDTHS = (0.1, 0.25, 0.5, 0.75, 1.0, 1.5, 2.0)
 
 
-class MixtureExplorer(Dashboard):
+class MixtureExplorer(Report):
     """Linked views of a mixture. Its traits are the selection: set them, or observe them.
 
     `included`, `model_priors` and `prior_widths` are dicts by model; assign a new dict to change one.
@@ -43,10 +42,8 @@ class MixtureExplorer(Dashboard):
         super().__init__(plots.GROUPS, {"low": mixture.low, "level": 0.95, **self._defaults})
         for name, choice in plots.choices(self._first, self.low, self.level).items():
             self._add_control(name, controls.control(choice))
-        sliders = list(self.controls.values())
-        rows = [self._row(name) for name in mixture.given]
-        self._arrange(*sliders)
-        self.children = [self.children[0], *rows, *self.children[1:]]
+        sliders = controls.form(*self.controls.values())
+        self._arrange([sliders, *map(self._row, mixture.given)], [self.exports])
 
     @property
     def selected(self) -> Mixture:
@@ -78,19 +75,13 @@ class MixtureExplorer(Dashboard):
         """A model's switch, its prior weight and, if it adds parameters, their prior width."""
         parts = {
             "included": ipywidgets.Checkbox(description=model, indent=False),
-            "model_priors": controls.control(Choice("Prior weight", [("1", 1.0)], slider=True)),
-            "prior_widths": controls.control(Choice("Prior width", [("1", 1.0)], slider=True)),
+            "model_priors": controls.slider("Prior weight"),
+            "prior_widths": controls.slider("Prior width"),
         }
         parts["prior_widths"].continuous_update = False  # each step may need a new run
         for (trait, part), share in zip(parts.items(), (1, 2.5, 2.5), strict=True):
             part.layout = {"flex": f"{share} 1 0", "min_width": "0", "width": "auto"}
-            self.controls[f"{trait}[{model}]"] = part
-            part.observe(
-                lambda change, trait=trait: self.select(
-                    **{trait: getattr(self, trait) | {model: change.new}}
-                ),
-                "value",
-            )
+            self._add_entry_control(trait, model, part)
         if not self._given.given[model].extensions:
             parts["prior_widths"].layout.visibility = "hidden"
         return ipywidgets.HBox(list(parts.values()), layout={"overflow": "visible"})
@@ -111,14 +102,6 @@ class MixtureExplorer(Dashboard):
             self._latest = settings, plots.MixtureScene(mixture)
         self._latest[1].at(self.low).limit_error(self.level)  # refuses a bad bound or level
         return self._latest[1], {"low": self.low, "level": self.level}
-
-    def _values(self) -> dict[str, Any]:
-        by_model = {
-            f"{trait}[{name}]": x
-            for trait in self._defaults
-            for name, x in self._shown[trait].items()
-        }
-        return self._shown | by_model
 
     def _options(self) -> dict[str, Any]:
         options = {

@@ -20,18 +20,11 @@ class Rivals(Dashboard):
 
     def __init__(self, ln_b: float, rivals: int) -> None:
         super().__init__({"": {"rivals": RIVALS}}, {"ln_b": ln_b, "rivals": rivals})
-        self._add_control(
-            "ln_b", ipywidgets.FloatSlider(min=0, max=10, step=0.25, **controls.look("ln B"))
-        )
-        self._add_control(
-            "rivals", ipywidgets.IntSlider(min=1, max=_MOST, **controls.look("Rivals"))
-        )
-        self.children = [
-            controls.grid(*self.controls.values(), column=300),
-            self.status,
-            self.views["rivals"],
-        ]
-        self.select()
+        strength = ipywidgets.FloatSlider(min=0, max=10, step=0.25, **controls.look("ln B"))
+        number = ipywidgets.IntSlider(min=1, max=_MOST, **controls.look("Rivals"))
+        self._add_control("ln_b", strength)
+        self._add_control("rivals", number)
+        self._arrange([controls.form(strength, number)])
 
     def _resolve(self) -> tuple[int, dict[str, Any]]:
         return _MOST, self.selection

@@ -10,6 +10,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 import numba
@@ -22,6 +24,8 @@ from fomwidgets.forecasting.sampling.tally import EDGES, REPLICATES, Tally
 from fomwidgets.linalg import Array
 
 Cell = tuple[int, int]  # probe, width
+Task = tuple[list[Cell], range]  # and the batches of points for them
+Tallies = dict[Cell, list[Tally]]  # one for each true model
 
 TARGET_ERRORS = (0.001, 0.01)  # in D and E: ±0.002 and ±0.02 are then 2σ
 MOST_DEFAULT_DRAWS = 2**22
@@ -42,21 +46,18 @@ class Job:
     seed: int
     points: int  # in a batch, for each replicate
 
-    def __call__(self, cells: list[Cell], batches: range) -> dict[Cell, list[Tally]]:
-        models, found = range(self.shares.shape[1]), dict[Cell, list[Tally]]()
+    def __call__(self, cells: list[Cell], batches: range) -> Tallies:
+        models, found = range(self.shares.shape[1]), Tallies()
         for deviates in self._deviates(batches):
-            for width in dict.fromkeys(width for _, width in cells):
+            for width, alike in groupby(cells, key=itemgetter(1)):
                 truths = [self.world.truths(width, model, deviates) for model in models]
-                for cell in (cell for cell in cells if cell[1] == width):
-                    futures = (
-                        self.world.outcomes(*cell, model, *truths[model]) for model in models
-                    )
-                    _add(
-                        found,
-                        cell,
-                        [Tally.of(x, self.floors, self.threshold, self.utilities) for x in futures],
-                    )
+                for cell in alike:
+                    _add(found, cell, [self._tally(cell, model, truths[model]) for model in models])
         return found
+
+    def _tally(self, cell: Cell, model: int, truths: tuple[Array, Array]) -> Tally:
+        outcomes = self.world.outcomes(*cell, model, *truths)
+        return Tally.of(outcomes, self.floors, self.threshold, self.utilities)
 
     def _deviates(self, batches: range) -> Iterator[Deviates]:
         rng, dimensions = np.random.default_rng(self.seed), self.world.dimensions
@@ -83,7 +84,7 @@ def run(job: Job, probes: int, draws: int | None, executor: Any) -> dict[str, Ar
     draws = draws or (_SIMULATED_DRAWS if job.world.costly else None)
     size = job.points * REPLICATES
     cells = [(probe, width) for width in range(len(job.shares)) for probe in range(probes)]
-    tallies: dict[Cell, list[Tally]] = {}
+    tallies = Tallies()
     used = np.zeros((probes, len(job.shares)), int)
     start, stop = 0, -(-(draws or size) // size)
 
@@ -94,9 +95,8 @@ def run(job: Job, probes: int, draws: int | None, executor: Any) -> dict[str, Ar
         executor = executor or stack.enter_context(ThreadPoolExecutor(numba.get_num_threads()))
         while cells:
             progress.total += len(cells) * (stop - start) * size * job.shares.shape[1]
-            for (_, batches), found in _in_order(
-                executor, job, _tasks(job, cells, range(start, stop))
-            ):
+            tasks = _tasks(job, cells, range(start, stop))
+            for (_, batches), found in _in_order(executor, job, tasks):
                 for cell, parts in found.items():
                     _add(tallies, cell, parts)
                     used[cell] += len(batches) * size
@@ -113,7 +113,7 @@ def run(job: Job, probes: int, draws: int | None, executor: Any) -> dict[str, Ar
     return {name: np.array([[cell[name] for cell in row] for row in rows]) for name in rows[0][0]}
 
 
-def _tasks(job: Job, cells: list[Cell], batches: range) -> Iterator[tuple[list[Cell], range]]:
+def _tasks(job: Job, cells: list[Cell], batches: range) -> Iterator[Task]:
     """Pieces small enough for Ctrl-C, with cells together so that they share their points."""
     span = 1 if job.world.costly else _BATCHES_PER_TASK
     most = 1 if job.world.costly else min(_CELLS_PER_TASK, -(-len(cells) // 2))
@@ -122,11 +122,9 @@ def _tasks(job: Job, cells: list[Cell], batches: range) -> Iterator[tuple[list[C
             yield cells[i : i + most], range(first, min(first + span, batches.stop))
 
 
-def _in_order(
-    executor: Any, job: Job, tasks: Iterable[tuple[list[Cell], range]]
-) -> Iterator[tuple[tuple[list[Cell], range], dict[Cell, list[Tally]]]]:
+def _in_order(executor: Any, job: Job, tasks: Iterable[Task]) -> Iterator[tuple[Task, Tallies]]:
     """Each task with its result. Few are in flight, and those are cancelled on any error."""
-    pending: deque[tuple[tuple[list[Cell], range], Any]] = deque()
+    pending: deque[tuple[Task, Any]] = deque()
     try:
         for task in tasks:
             pending.append((task, executor.submit(job, *task)))
@@ -139,10 +137,10 @@ def _in_order(
             future.cancel()
 
 
-def _add(tallies: dict[Cell, list[Tally]], cell: Cell, parts: list[Tally]) -> None:
-    tallies[cell] = (
-        [a + b for a, b in zip(tallies[cell], parts, strict=True)] if cell in tallies else parts
-    )
+def _add(tallies: Tallies, cell: Cell, parts: list[Tally]) -> None:
+    if cell in tallies:
+        parts = [old + new for old, new in zip(tallies[cell], parts, strict=True)]
+    tallies[cell] = parts
 
 
 def _means(job: Job, cell: Cell, tallies: list[Tally], draws: int) -> tuple[Array, Array]:
@@ -150,21 +148,18 @@ def _means(job: Job, cell: Cell, tallies: list[Tally], draws: int) -> tuple[Arra
     sums = np.array([tally.sums for tally in tallies])
     weights = sums[..., :1].mean(axis=1, keepdims=True)
     means = sums[..., 1:].mean(axis=1, keepdims=True) / weights
-    residuals = np.tensordot(
-        job.shares[cell[1]], (sums[..., 1:] - means * sums[..., :1]) / weights, 1
-    )
-    error = residuals.std(axis=0, ddof=1) / np.sqrt(REPLICATES)
-    # An outcome too rare to have been drawn leaves no scatter.
-    return job.shares[cell[1]] @ means[:, 0], np.hypot(
-        error, (np.arange(len(error)) <= len(job.floors)) / draws
-    )
+    shares = job.shares[cell[1]]
+    residuals = np.tensordot(shares, (sums[..., 1:] - means * sums[..., :1]) / weights, 1)
+    scatter = residuals.std(axis=0, ddof=1) / np.sqrt(REPLICATES)
+    # An outcome too rare to have been drawn leaves no scatter in D or E.
+    unseen = (np.arange(len(scatter)) <= len(job.floors)) / draws
+    return shares @ means[:, 0], np.hypot(scatter, unseen)
 
 
 def _settled(job: Job, cell: Cell, tallies: list[Tally], draws: int) -> bool:
+    """Whether the errors meet their targets. With no floor, E has no scale to meet."""
     error = _means(job, cell, tallies, draws)[1]
-    floored = error[1 : 1 + len(job.floors)][
-        np.isfinite(job.floors)
-    ]  # with no floor, E has no scale
+    floored = error[1 + np.flatnonzero(np.isfinite(job.floors))]
     return bool(error[0] <= TARGET_ERRORS[0] and np.all(floored <= TARGET_ERRORS[1]))
 
 

@@ -45,9 +45,7 @@ class Support:
             if not isinstance(prior, Normal):
                 faces += [(axis, prior.half_width), (-axis, prior.half_width)]
         for cut in model.cuts:
-            room = cut.below - sum(
-                factor * center[name] for name, factor in cut.coefficients.items()
-            )
+            room = cut.below - sum(c * center[name] for name, c in cut.coefficients.items())
             faces.append((np.array([cut.coefficients.get(name, 0.0) for name in priors]), room))
 
         covariance = model.correlation(list(priors)) * linalg.outer(np.array(sigma))
@@ -57,9 +55,8 @@ class Support:
         unit, size = _unit_rows(normals @ np.linalg.cholesky(covariance))
         ln_share = polytope.ln_probability(unit, (distances / size)[:, None], MANY_POINTS).item()
         boxes = sum(not isinstance(prior, Normal) for prior in priors.values())
-        if any(
-            room <= 0 for normal, room in faces if not normal.any()
-        ) or ln_share < -20 - boxes * np.log(_WIDE):
+        impossible = any(room <= 0 for normal, room in faces if not normal.any())
+        if impossible or ln_share < -20 - boxes * np.log(_WIDE):
             raise InputError(
                 f"The cuts of model {model.name!r} leave its prior empty. Check their signs."
             )

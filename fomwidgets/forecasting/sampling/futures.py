@@ -82,12 +82,10 @@ class Outcomes:
         if name not in origin:
             raise unknown("parameter with a prior in some model:", name, origin)
         axis = list(origin).index(name)
-        # A model that has lost needs no posterior.
-        parts = [
-            (e, p[rows], rows, x[:, rows])
-            for e, p in zip(evidences, self.probabilities, strict=True)
-            for rows in [np.flatnonzero(p > 1e-5)]
-        ]
+        parts = []
+        for evidence, probability in zip(evidences, self.probabilities, strict=True):
+            rows = np.flatnonzero(probability > 1e-5)  # a model that has lost needs no posterior
+            parts.append((evidence, probability[rows], rows, x[:, rows]))
         low, high = np.full(x.shape[1], np.inf), np.full(x.shape[1], -np.inf)
         for evidence, _, rows, columns in parts:
             least, most = evidence.extent(columns, axis)

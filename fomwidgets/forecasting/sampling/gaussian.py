@@ -37,10 +37,8 @@ class GaussianWorld:
     ) -> None:
         k = len(origin)
         self.dimensions, self._origin, self._uncertainty = 2 * k, origin, uncertainty
-        self._names, self._prior = (
-            tuple(model.name for model in models[0]),
-            prior_probabilities(models[0]),
-        )
+        self._names = tuple(model.name for model in models[0])
+        self._prior = prior_probabilities(models[0])
         self._information = np.broadcast_to(reduced.information, (len(models), k, k))
         self._pull = np.broadcast_to(reduced.pull, (len(models), k))
         self._root = linalg.square_root(reduced.gain[:, 0])
@@ -54,10 +52,7 @@ class GaussianWorld:
         self._cells: dict[tuple[int, int], list[Evidence]] = {}
 
         own = [
-            [
-                self._today(support, width).ln_evidence(np.ones((1, 1)), MANY_POINTS).item()
-                for support in row
-            ]
+            [self._ln_evidence_today(support, width) for support in row]
             for width, row in enumerate(self._supports)
         ]
         self.ln_evidence_now = np.array(own) if ln_evidence_now is None else ln_evidence_now
@@ -78,11 +73,9 @@ class GaussianWorld:
             values = source[0][:, pick(source[1], deviates.uniform[0])]
             weights = np.ones(values.shape[1])
         x = np.empty((1 + 2 * k, len(weights)))
-        x[0], x[1 : 1 + k], x[1 + k :] = (
-            1,
-            values,
-            deviates.normal[k:] * ("noise" in self._uncertainty),
-        )
+        x[0] = 1
+        x[1 : 1 + k] = values
+        x[1 + k :] = deviates.normal[k:] * ("noise" in self._uncertainty)
         if "parameters" not in self._uncertainty:
             x[1 : 1 + k] = (values @ weights / weights.sum())[:, None]
         return x, weights
@@ -125,6 +118,9 @@ class GaussianWorld:
     def _today(self, support: Support, width: int) -> Evidence:
         information = self._information[width]
         return Evidence(support, information, 0 * information, self._pull[width][:, None])
+
+    def _ln_evidence_today(self, support: Support, width: int) -> float:
+        return self._today(support, width).ln_evidence(np.ones((1, 1)), MANY_POINTS).item()
 
     def _rows(self, chain: Chain, model: Model) -> tuple[Array, Array]:
         """A chain's values of φ, sorted so that evenly spread points pick evenly spread rows."""

@@ -34,16 +34,12 @@ class Histogram:
         density, top = np.take_along_axis(self.mass / _WIDTHS, index, axis=-1), EDGES[index + 1]
         part = density * (top - inside)
         above = (higher(self.mass) + part).clip(0, 1)
-        floored = (
-            higher(self.mass * _MIDDLES)
-            + part * (top + inside) / 2
-            + (1 - above) * np.where(x < inside, 0, inside)
-        )
+        at_floor = (1 - above) * np.where(x < inside, 0, inside)
+        floored = higher(self.mass * _MIDDLES) + part * (top + inside) / 2 + at_floor
         return density, above, floored
 
     def moments(self) -> tuple[Array, Array]:
         """The mean and standard deviation of ln B01, each of shape (..., models)."""
         mean = self.mass @ _MIDDLES
-        return mean, np.sqrt(
-            (self.mass * ((_MIDDLES - mean[..., None]) ** 2 + _WIDTHS**2 / 12)).sum(-1)
-        )
+        squares = (_MIDDLES - mean[..., None]) ** 2 + _WIDTHS**2 / 12
+        return mean, np.sqrt((self.mass * squares).sum(-1))

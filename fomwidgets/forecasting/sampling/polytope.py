@@ -31,8 +31,8 @@ def draw(normals: Array, distances: Array, uniform: Array) -> tuple[Array, Array
     """Map `uniform`, shape (k, n), smoothly into one polytope. Returns y, and each draw's weight."""
     k, n = uniform.shape
     basis, inside, ln_weight = np.zeros((k, k)), np.zeros((n, k)), np.zeros(n)
-    arrays = map(np.ascontiguousarray, (normals, distances, uniform.T))
-    rank = _draw(*arrays, basis, inside, ln_weight)  # type: ignore[call-arg]
+    faces = np.ascontiguousarray(normals), np.ascontiguousarray(distances)
+    rank = _draw(*faces, np.ascontiguousarray(uniform.T), basis, inside, ln_weight)
     free = scipy.linalg.null_space(basis[:rank]) @ scipy.special.ndtri(uniform[rank:])
     total = ln_probability(normals, distances[:, None])
     return basis[:rank].T @ inside[:, :rank].T + free, np.exp(ln_weight - total)
@@ -67,9 +67,8 @@ def _ln_probabilities(normals: Array, distances: Array, points: Array, out: Arra
                     cos = 0.0
                     for j in range(k):
                         cos += normals[c, j] * normals[o, j]
-                    corner = (
-                        d[c] ** 2 + d[o] ** 2 - 2 * cos * d[c] * d[o]
-                    )  # its distance², times sin²
+                    # The corner's distance², times sin².
+                    corner = d[c] ** 2 + d[o] ** 2 - 2 * cos * d[c] * d[o]
                     crossing = min(d[c] - cos * d[o], d[o] - cos * d[c]) > 0
                     apart &= nearest > 0 and crossing and corner > reach**2 * (1 - cos * cos)
         if apart:
@@ -202,11 +201,8 @@ def _ln_polygon(rows: Array, count: int, terms: Array) -> float:
             r2 = h * h + (middle + half * _RULE[0, n]) ** 2
             # e^x − 1 from x/64 by doubling, since libm's expm1 does not vectorize.
             x = (shift - r2) / 128
-            e = x * (
-                1
-                + x
-                * (1 / 2 + x * (1 / 6 + x * (1 / 24 + x * (1 / 120 + x * (1 / 720 + x / 5040)))))
-            )
+            tail = 1 / 24 + x * (1 / 120 + x * (1 / 720 + x / 5040))
+            e = x * (1 + x * (1 / 2 + x * (1 / 6 + x * tail)))
             for _ in range(6):
                 e *= e + 2
             # Near the origin the pole is left out, and added below as an angle.
@@ -250,9 +246,8 @@ def _inverse_ln_phi(ln_p: float) -> float:
     sign = 1.0
     if ln_p > -math.log(2):
         sign, ln_p = -1.0, math.log(max(-math.expm1(ln_p), 1e-300))
-    x = -math.sqrt(
-        max(-math.pi / 2 * (ln_p + math.log(-4 * math.expm1(ln_p))), 0)
-    )  # Pólya's estimate
+    guess = -math.pi / 2 * (ln_p + math.log(-4 * math.expm1(ln_p)))  # Pólya's estimate of x²
+    x = -math.sqrt(max(guess, 0))
     for _ in range(20):
         value = _ln_phi(x)
         step = (ln_p - value) * math.exp(value + x * x / 2) * math.sqrt(2 * math.pi)

@@ -53,9 +53,8 @@ class SimulatedWorld:
     def truths(self, width: int, model: int, deviates: Deviates) -> tuple[Array, Array]:
         """Each future's true point followed by its noise, shape (n, columns + data), and weights."""
         run, columns = self._now[width][model], len(self._today.names)
-        order = (
-            np.argsort(run.points[:, run.space.outer[0]]) if run.space.outer else np.zeros(1, int)
-        )
+        outer = run.space.outer
+        order = np.argsort(run.points[:, outer[0]]) if outer else np.zeros(1, int)
         rows = order[pick(run.weights[order], deviates.uniform[0])]
         points = run.scattered(rows, deviates.normal[1 : 1 + len(run.space.inner)].T)
         if "parameters" not in self._uncertainty:
@@ -69,23 +68,18 @@ class SimulatedWorld:
         names, models = self._today.names, self._models[width]
         truth, noise = np.split(start, [len(names)], axis=1)
         data = self._measures[probe](truth) + noise[:, : self._sizes[probe]]
-        if not np.isfinite(data).all():
-            where = dict(
-                zip(names, truth[~np.isfinite(data).all(axis=1)][0].round(5).tolist(), strict=True)
-            )
+        for point in truth[~np.isfinite(data).all(axis=1)][:1]:
+            where = dict(zip(names, point.round(5).tolist(), strict=True))
             raise InputError(
                 f"A probe's prediction is NaN or infinite at {where}, which today's data allow. "
                 "Mend it there, or cut that region from the priors."
             )
         joint = joined(self._today, self._measures[probe], data.shape[1])
-        ln_evidence = np.array(
-            [ln_evidences(joint, one, np.hstack([truth, data])) for one in models]
-        )
-        labels = tuple(one.name for one in models)
+        starts = np.hstack([truth, data])
+        ln_evidence = np.array([ln_evidences(joint, one, starts) for one in models])
+        labels, prior = tuple(one.name for one in models), prior_probabilities(models)
         values = dict(zip(names, truth.T, strict=True))
-        return Outcomes(
-            labels, model, ln_evidence, weights, prior_probabilities(models), values.copy
-        )
+        return Outcomes(labels, model, ln_evidence, weights, prior, values.copy)
 
 
 def joined(today: Likelihood, measure: Measure, size: int) -> Likelihood:

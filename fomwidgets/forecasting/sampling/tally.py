@@ -54,14 +54,8 @@ class Tally:
         models = len(outcomes.models)
         sums = np.zeros((REPLICATES, 2 + len(floors) + len(utilities)))
         tally = cls(sums, np.zeros(models), np.zeros((models, _BINS)))
-        _count(
-            outcomes.ln_evidence,
-            outcomes.weights,
-            outcomes.truth,
-            floors,
-            threshold,
-            *vars(tally).values(),
-        )
+        futures = outcomes.ln_evidence, outcomes.weights, outcomes.truth
+        _count(*futures, floors, threshold, sums, tally.winners, tally.histograms)
         for column, (name, utility) in enumerate(utilities.items(), 2 + len(floors)):
             values = _checked(name, utility(outcomes), len(outcomes.weights))
             sums[:, column] = (values * outcomes.weights).reshape(REPLICATES, -1).sum(axis=1)
@@ -135,9 +129,9 @@ def _count(
         for f in range(len(floors)):
             cap, total = -floors[f], 0.0
             for n in range(size):
-                total += weight[n] * (
-                    (own[n] if own[n] < cap else cap) - (other[n] if other[n] < cap else cap)
-                )
+                capped_own = own[n] if own[n] < cap else cap
+                capped_other = other[n] if other[n] < cap else cap
+                total += weight[n] * (capped_own - capped_other)
             sums[replicate, 2 + f] = total
 
 

@@ -4,17 +4,8 @@ from collections.abc import Mapping
 
 from fomwidgets.io.chains.rows import is_number, side_number
 from fomwidgets.io.chains.run import Run
+from fomwidgets.io.spellings import CLASS
 
-_SPELLINGS = {
-    "omega_b": "ombh2",
-    "omega_cdm": "omch2",
-    "omega_m": "ommh2",
-    "omega_ncdm": "omnuh2",
-    "Omega_cdm": "omegac",
-    "M_tot": "mnu",
-    "m_ncdm_tot": "mnu",
-    "N_eff": "N_eff",  # as an input it is CLASS's other name for N_ur
-}
 _T_NCDM = 0.71611  # CLASS's default, over the photons' temperature
 _T_MASSLESS = (4 / 11) ** (1 / 3)
 
@@ -24,7 +15,7 @@ def translate(run: Run, arguments: Mapping[str, str]) -> None:
 
     CLASS counts neutrinos by species: Σm_ν = Σ deg·m_ncdm, and N_eff = N_ur + Σ deg·(T_ncdm/T_ν)⁴.
     """
-    run.spellings = dict(_SPELLINGS)
+    run.spellings = CLASS | {"N_eff": "N_eff"}  # as an input it is another name for N_ur
     for name, value in arguments.items():
         if is_number(value) and name not in run.columns:
             run.fixed.setdefault(name, side_number(value, name))

@@ -5,22 +5,12 @@ import re
 import numpy as np
 
 from fomwidgets.errors import InputError
+from fomwidgets.io import spellings
 from fomwidgets.io.chains.columns import weight_column
 from fomwidgets.io.chains.rows import Line, Rows, is_number, read_rows, side_number
 from fomwidgets.io.chains.run import Files, Kind, Run, header_names, shared_header
 from fomwidgets.models import Normal
 
-_SPELLINGS = {
-    "omega_m": "omegam",
-    "omega_b": "omegab",
-    "omega_c": "omegac",
-    "h0": "h",
-    "hubble": "H0",
-    "s8": "S8",
-    "sigma8_input": "sigma8",
-    "s_8_input": "S8",
-    "a_s_1e9": "As1e9",
-}
 _ENSEMBLES = ("emcee", "zeus", "kombine")
 _NESTED = ("polychord", "multinest", "nautilus", "dynesty")
 
@@ -41,7 +31,7 @@ def read(files: Files) -> Run:
     sampler = settings.get("sampler", "sampler not stated")
 
     run = Run(f"CosmoSIS ({sampler})", _kind(sampler, columns), columns, chains)
-    run.spellings = _SPELLINGS
+    run.spellings = spellings.COSMOSIS
     if len(chains) > 1 and run.kind is not Kind.RAW_MCMC:
         raise InputError(f"Its {len(chains)} files are separate runs. Give the path of one.")
     if "n_varied" in settings:
@@ -61,7 +51,7 @@ def read(files: Files) -> Run:
 
 
 def _name(column: str) -> str:
-    return column.lower().removeprefix("cosmological_parameters--")
+    return column.lower().removeprefix(spellings.COSMOSIS_SECTION)
 
 
 def _count(settings: dict[str, str], key: str) -> int:

@@ -21,7 +21,6 @@ MAX_VALUES = 5 * 10**8  # of a file: rows times columns
 MAX_SIDE_BYTES = 10**7  # of a file of names, priors or settings
 _MAX_LINE = 10**6
 _BLOCK = 2**18
-_BLANK = re.compile(r'[\s,;"]*')
 _NO_ROWS = "It holds no rows of numbers. Check that the run has written samples."
 
 _SPREADSHEET_ERROR = re.compile(r"#(N/A|[A-Z/0]+[!?])[\s,;]")
@@ -173,23 +172,15 @@ def _blocks(path: Path) -> Iterator[tuple[int, list[str], bool]]:
 
 
 def _not_blank(first: int, lines: list[str]) -> list[Line]:
-    return [(n, line.strip()) for n, line in enumerate(lines, first) if not _BLANK.fullmatch(line)]
+    return [(n, line.strip()) for n, line in enumerate(lines, first) if not text.is_blank(line)]
 
 
 def _starts_table(line: Line) -> bool:
     """Whether a line is a row, even a damaged one, rather than a title or a header."""
-    _check_conflict(line)
+    text.check_conflict(*line)
     numeric = [is_number(cell.replace(",", ".")) for cell in cells(line[1])]
     mostly = any(numeric[:1]) or 2 * sum(numeric) > len(numeric)
     return mostly and not line[1].startswith("#")
-
-
-def _check_conflict(line: Line) -> None:
-    if re.match(r"(<{7}|>{7})(?![<>])", line[1]):
-        raise InputError(
-            f"Line {line[0]} holds a merge-conflict marker, so the file mixes two versions. "
-            "Resolve the conflict, or get a clean copy."
-        )
 
 
 def _half_written(line: str, above: str, running: bool) -> bool:
@@ -217,7 +208,7 @@ def _parse(rows: list[Line], width: int) -> Array:
 
 
 def _parse_row(line: Line, width: int) -> list[float]:
-    _check_conflict(line)
+    text.check_conflict(*line)
     values = []
     for cell in cells(line[1]):
         try:

@@ -13,11 +13,6 @@ _WORD = re.compile(r'"[^"]*"|\S+')
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 
 
-def is_blank(line: str) -> bool:
-    """Whether a line is empty, or a spreadsheet's empty row."""
-    return not line.strip(' \t,;"')
-
-
 def is_comment(line: str) -> bool:
     return line.lstrip(' \t"').startswith("#")
 

@@ -23,7 +23,7 @@ def with_companions(contents: Contents, path: Path) -> Contents:
         if companion != path and companion.is_file():
             with about(companion.name):
                 lines = enumerate(text.lines(companion, _LIMIT_BYTES), 1)
-                return read(contents, {n: line for n, line in lines if not cells.is_blank(line)})
+                return read(contents, {n: line for n, line in lines if not text.is_blank(line)})
     return contents
 
 

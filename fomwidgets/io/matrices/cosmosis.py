@@ -10,21 +10,8 @@ from fomwidgets.errors import InputError
 from fomwidgets.io.matrices import cells
 from fomwidgets.io.matrices.contents import Contents
 from fomwidgets.io.matrices.rows import find_rows, square
+from fomwidgets.io.spellings import COSMOSIS, COSMOSIS_SECTION
 from fomwidgets.parameters import standard_name
-
-_SECTION = "cosmological_parameters--"
-_SPELLINGS = {
-    "omega_m": "omegam",
-    "omega_b": "omegab",
-    "omega_c": "omegac",
-    "h0": "h",
-    "hubble": "H0",
-    "sigma8_input": "sigma8",
-    "s_8": "S8",
-    "s_8_input": "S8",
-    "a_s_1e9": "As1e9",
-    "cosmomc_theta": "theta",
-}
 
 
 def is_cosmosis(lines: Sequence[str]) -> bool:
@@ -52,8 +39,8 @@ def read_cosmosis(lines: Sequence[str]) -> Contents:
         if f"mu_{column}" in settings:
             line, value = settings[f"mu_{column}"]
             center[column] = cells.finite_value(value, line)
-    short = {name: name.removeprefix(_SECTION) for name in names}
-    spellings = {name: _SPELLINGS.get(key, standard_name(key)) for name, key in short.items()}
+    short = {name: name.removeprefix(COSMOSIS_SECTION) for name in names}
+    spellings = {name: COSMOSIS.get(key, standard_name(key)) for name, key in short.items()}
     return Contents(matrix, names, center, kind="fisher", spellings=spellings)
 
 

@@ -4,11 +4,11 @@ import re
 from collections.abc import Mapping, Sequence
 
 from fomwidgets.errors import InputError
+from fomwidgets.io.spellings import CLASS
 from fomwidgets.parameters import is_cosmological, standard_name
 
 # Names that only CLASS and its samplers use. Beside one of these, a small omega is Ω h².
 _CLASS_MARKS = {"omega_cdm", "100*theta_s", "theta_s_100", "theta_s_1e2", "ln10^{10}A_s", "N_ur"}
-_CLASS = {"omega_b": "ombh2", "omega_cdm": "omch2", "omega_m": "ommh2"}
 
 # In lower case. These are translated only among a cosmologist's names.
 _SYNONYMS = {
@@ -47,7 +47,7 @@ def translate(
 ) -> tuple[str, ...]:
     """Our name for each column: by the format's `spellings`, else by the name, else by `center`."""
     if _CLASS_MARKS.intersection(names):
-        spellings = {**_CLASS, **spellings}
+        spellings = {**CLASS, **spellings}
     known = [spellings.get(name) or _standard(name) for name in names]
     if not is_cosmological(name for name in known if name):
         return tuple(ours or name for ours, name in zip(known, names, strict=True))

@@ -8,6 +8,7 @@ import numpy as np
 
 from fomwidgets.errors import InputError
 from fomwidgets.fisher import MAX_PARAMETERS
+from fomwidgets.io import text
 from fomwidgets.io.matrices import cells
 from fomwidgets.linalg import Array
 
@@ -28,7 +29,7 @@ def find_rows(lines: Sequence[str], skip: int = 0) -> list[Row]:
     body = {
         number: line
         for number, line in enumerate(lines[skip:], skip + 1)
-        if not cells.is_blank(line) and not cells.is_comment(line)
+        if not text.is_blank(line) and not cells.is_comment(line)
     }
     if len(body) > MAX_PARAMETERS + 100:  # which leaves room for a title
         raise InputError(

@@ -1,6 +1,6 @@
-"""Run the notebooks, and store a picture of each widget for readers on a static viewer.
+"""Draw the widgets in a browser, for the README and for notebooks read on a static viewer.
 
-    python scripts/render_notebooks.py [NOTEBOOK...]
+    python scripts/draw_pictures.py [README.md] [NOTEBOOK...]
 
 Needs the `test` extra and Chromium. nbval compares the text of each output, and not its picture.
 """
@@ -21,17 +21,22 @@ from playwright.sync_api import sync_playwright
 
 ROOT = Path(__file__).parents[1]
 WIDGET = "application/vnd.jupyter.widget-view+json"
+README_CELL = """
+import fomwidgets as fw
+explorer = fw.explore()
+explorer.probe = "LSST Y10 3x2pt"
+explorer.add_class("whole")
+"""
 
 
 def small(png):
     buffer = io.BytesIO()
-    Image.open(io.BytesIO(png)).convert("RGB").quantize(128, Image.Quantize.MAXCOVERAGE).save(
-        buffer, "PNG", optimize=True
-    )
+    picture = Image.open(io.BytesIO(png)).convert("RGB")
+    picture.quantize(128, Image.Quantize.MAXCOVERAGE).save(buffer, "PNG", optimize=True)
     return base64.b64encode(buffer.getvalue()).decode()
 
 
-def render(path, host, page):
+def draw_notebook(path, host, page):
     notebook = nbformat.read(path, 4)
     nbclient.execute(notebook, store_widget_state=False, record_timing=False)
     notebook.metadata.language_info = {"name": "python"}
@@ -56,6 +61,13 @@ def render(path, host, page):
     nbformat.write(notebook, path)
 
 
+def draw_readme(host, page):
+    host.open(page, README_CELL)
+    page.wait_for_selector(".fw-figure canvas")
+    page.wait_for_timeout(3000)
+    page.locator(".whole").screenshot(path=ROOT / "docs" / "explorer.png")
+
+
 def main(paths):
     hosts = SimpleNamespace(**runpy.run_path(str(ROOT / "tests" / "browser" / "hosts.py")))
     with (
@@ -64,9 +76,12 @@ def main(paths):
         hosts.serve("voila", Path(folder)) as host,
         hosts.offline_page(hosts.launch(playwright, shutil.which("chromium")), 860) as page,
     ):
-        for path in paths or sorted((ROOT / "notebooks").glob("*.ipynb")):
+        for path in paths or ["README.md", *sorted((ROOT / "notebooks").glob("*.ipynb"))]:
             print(path)
-            render(path, host, page)
+            if path == "README.md":
+                draw_readme(host, page)
+            else:
+                draw_notebook(path, host, page)
 
 
 if __name__ == "__main__":

@@ -1,0 +1,41 @@
+"""`Report`: a dashboard whose numbers can be taken away."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+
+from fomwidgets.io import tables
+from fomwidgets.plots.plot import Groups
+from fomwidgets.widgets.dashboard import Dashboard
+from fomwidgets.widgets.exports import Exports
+
+_FILES = {"CSV": "table.csv", "LaTeX": "table.tex", "Python": "view.py", "HTML": "page.html"}
+
+
+class Report(Dashboard):
+    """`exports` has a button for each of `to_csv`, `to_latex`, ``to_python`` and ``to_html``."""
+
+    def __init__(self, groups: Groups, selection: Mapping[str, Any]) -> None:
+        super().__init__(groups, selection)
+        kinds = [kind for kind in _FILES if hasattr(self, f"to_{kind.lower()}")]
+        self.exports = Exports(kinds, self._export)
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """The numbers behind the present view."""
+        raise NotImplementedError
+
+    def to_csv(self) -> str:
+        """`table` as CSV."""
+        return tables.to_csv(self.table)
+
+    def to_latex(self) -> str:
+        """`table` as a LaTeX ``tabular``."""
+        return tables.to_latex(self.table)
+
+    def _export(self, kind: str) -> tuple[str, str]:
+        with self._lock, self._reporting():
+            text = getattr(self, f"to_{kind.lower()}")()
+        # Without a byte-order mark, Excel reads Λ as two other letters.
+        return _FILES[kind], "\ufeff" * (kind == "CSV") + text
