@@ -1,10 +1,18 @@
-"""Each interface at its usual size and at ten times it: time, and the memory that it allocates."""
+"""Every public function, widget and command, at its usual size and at ten times it.
+
+    python benchmarks/everything.py [WORD...]
+
+It prints the time, and the memory that is allocated, once compiled. Words select jobs by name.
+"""
 
 import contextlib
 import io
+import sys
 import tempfile
 import time
 import tracemalloc
+from functools import partial
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -12,14 +20,17 @@ from timing import duration
 
 import fomwidgets as fw
 from fomwidgets.cli import main as command
+from fomwidgets.inference.evidence import integrate
 
-RNG, TODAY, SURVEYS = (
-    np.random.default_rng(11),
-    fw.today("desi-dr2+cmb+pantheon"),
-    [*fw.catalogue().values()],
-)
+RNG = np.random.default_rng(11)
+TODAY = fw.today("desi-dr2+cmb+pantheon")
+SURVEYS = [*fw.catalogue().values()]
 WIDTHS = np.geomspace(0.3, 3, 7)
+AREA = {"area": (1e3, 3e4)}
 BOX = [fw.Model("Λ", {}), fw.Model("box", {"w0": fw.Uniform(-2, 0), "wa": fw.Uniform(-3, 2)})]
+MASS = [fw.Model("least", {}), fw.Model("free", {"mnu": fw.Uniform(0, 1)})]
+
+forecast = partial(fw.forecast, current=TODAY)
 
 
 def probes(count):
@@ -27,111 +38,243 @@ def probes(count):
 
 
 def result(count):
-    return fw.forecast(probes(count), current=TODAY, prior_width=WIDTHS)
+    return forecast(probes(count), prior_width=WIDTHS)
+
+
+def columns(rows):
+    w0, wa = RNG.normal([-0.9, -0.2], [0.1, 0.4], (rows, 2)).T
+    return {"w0": w0, "wa": wa, "mnu": RNG.exponential(0.1, rows)}
 
 
 def chain(rows):
-    columns = {
-        "w0": RNG.normal(-0.9, 0.1, rows),
-        "wa": RNG.normal(-0.2, 0.4, rows),
-        "mnu": RNG.exponential(0.1, rows),
-    }
-    return fw.Chain(columns, RNG.random(rows), 0, {"w0": (-3, 1), "wa": (-3, 3), "mnu": (0, 9)})
+    return fw.Chain(
+        columns(rows), RNG.random(rows), 0, {"w0": (-3, 1), "wa": (-3, 3), "mnu": (0, 9)}
+    )
+
+
+def chains(rows):
+    return {name: chain(rows) for name in "abc"}
 
 
 def mixture(rows):
-    return fw.average_models({name: chain(rows) for name in "abc"}, "mnu")
+    return fw.average_models(chains(rows), "mnu")
 
 
-def galaxies(area, bins=8):
-    return fw.bao_survey(area=area, edges=np.linspace(0.3, 1.9, bins + 1), density=2500, bias=1.6)
+def edges(bins):
+    return np.linspace(0.05, 1.9, bins + 1)
 
 
-def jobs(folder):
-    """Each job's usual size, what prepares its input, and what is timed."""
+def galaxies(bins):
+    return lambda area: fw.bao_survey(area=area, edges=edges(bins), density=2500, bias=1.6)
 
-    def written(name, array, header):
-        np.savetxt(folder / name, array, header=header)
-        return str(folder / name)
 
-    def matrix(n):
-        return written(
-            "a.covmat", np.eye(n) + 0.1, " ".join(["w0", "wa", *(f"p{i}" for i in range(n - 2))])
-        )
+def matrix(entries):
+    size = round(entries**0.5)
+    return ["w0", "wa", *(f"p{i}" for i in range(size - 2))], np.eye(size) + 0.1
 
-    def slide(explorer):
-        explorer.prior_width = WIDTHS[1] if explorer.prior_width > WIDTHS[1] else WIDTHS[2]
 
-    def quietly(*words):
-        with contextlib.redirect_stdout(io.StringIO()):
-            assert command(words) == 0
+def matrix_file(entries):
+    names, values = matrix(entries)
+    np.savetxt("m.covmat", values, header=" ".join(names))
+    return "m.covmat"
 
-    return {
-        "forecast, probes": (
-            30,
-            probes,
-            lambda x: fw.forecast(x, current=TODAY, prior_width=WIDTHS),
-        ),
-        "forecast with a box, probes": (
-            3,
-            probes,
-            lambda x: fw.forecast(x, current=TODAY, models=BOX),
-        ),
-        "forecast from a chain, rows": (
-            10**5,
-            chain,
-            lambda x: fw.forecast(SURVEYS[5], current=x.against(2), prior_width=WIDTHS),
-        ),
-        "full simulation, futures": (
-            128,
-            int,
-            lambda n: fw.forecast(galaxies(9000), current=TODAY, simulate=True, draws=n),
-        ),
-        "quantiles, probes": (30, result, fw.quantiles),
-        "ranking and verdicts, probes": (30, result, fw.ranking),
-        "save and load, probes": (
-            30,
-            result,
-            lambda x: (fw.save(x, folder / "a.nc"), fw.load(folder / "a.nc")),
-        ),
-        "explore, probes": (30, result, fw.explore),
-        "a slider's callback, probes": (30, lambda n: fw.explore(result(n)), slide),
-        "export_html, probes": (30, result, lambda x: fw.export_html(x, folder / "a.html")),
-        "a mixture's table, rows": (
-            10**5,
-            lambda n: {m: chain(n) for m in "abc"},
-            lambda x: fw.average_models(x, "mnu").table(),
-        ),
-        "explore a mixture, rows": (10**5, mixture, fw.explore),
-        "sweep, designs": (
-            30,
-            lambda n: np.linspace(1e3, 3e4, n),
-            lambda x: fw.sweep(galaxies, {"area": x}, current=TODAY),
-        ),
-        "required_scale, bins": (
-            8,
-            lambda n: galaxies(9000, n),
-            lambda x: fw.required_scale(x, current=TODAY, decisiveness=0.8),
-        ),
-        "optimize_design, bins": (
-            8,
-            int,
-            lambda n: fw.optimize_design(
-                lambda area: galaxies(area, n), {"area": (1e3, 3e4)}, current=TODAY
-            ),
-        ),
-        "read_fisher, entries": (30**2, lambda n: matrix(round(n**0.5)), fw.read_fisher),
-        "read_chain, rows": (
-            10**4,
-            lambda n: written("b.txt", RNG.random((n, 5)), "a b c d e"),
-            fw.read_chain,
-        ),
-        "fomwidgets forecast, entries": (
-            30**2,
-            lambda n: matrix(round(n**0.5)),
-            lambda x: quietly("forecast", x),
-        ),
-    }
+
+def chain_file(rows, root="a"):
+    np.savetxt(f"{root}.txt", np.column_stack([RNG.random((rows, 2)), *columns(rows).values()]))
+    Path(f"{root}.paramnames").write_text("w0\nwa\nmnu\n")
+    Path(f"{root}.stats").write_text("log(Z) = -1 +/- 0.1\n")
+    return root
+
+
+def saved(found):
+    fw.save(found, "a.nc")
+    return "a.nc"
+
+
+def afresh(function):
+    """Without the evidences that earlier calls have left."""
+    return lambda x: (integrate.cache_clear(), function(x))
+
+
+def moving(widget, trait, values):
+    """A function that takes a control to its next value."""
+    steps = cycle(values)
+    return lambda: setattr(widget, trait, next(steps))
+
+
+def run(*words):
+    with contextlib.redirect_stdout(io.StringIO()):
+        assert command(words) == 0
+
+
+def call(function):
+    return function()
+
+
+def designer(bins):
+    return fw.Designer(galaxies(bins), AREA, current=TODAY)
+
+
+def neutrino_models(count):
+    limits = np.linspace(0.05, 0.3, count)
+    return [
+        fw.Model(f"{x}", {"mnu": fw.Uniform(0, 1), "omegak": fw.Uniform(-x, x)}) for x in limits
+    ]
+
+
+# Each job's name and unit of size, its usual size, what prepares its input, and what is timed.
+JOBS = [
+    ("Fisher, + and fom: entries", 900, matrix, lambda x: (fw.Fisher(*x) + SURVEYS[5]).fom()),
+    ("Chain: rows", 10**5, columns, fw.Chain),
+    ("forecast: probes", 30, probes, partial(forecast, prior_width=WIDTHS)),
+    (
+        "forecast, new data: widths",
+        7,
+        partial(np.geomspace, 0.1, 10),
+        afresh(lambda x: forecast(SURVEYS[5], prior_width=x)),
+    ),
+    ("forecast, box priors: probes", 3, probes, partial(forecast, models=BOX)),
+    (
+        "forecast, future_limit: draws",
+        2**12,
+        int,
+        lambda n: forecast(SURVEYS[5], models=MASS, utility=fw.future_limit("mnu"), draws=n),
+    ),
+    (
+        "forecast, a chain: rows",
+        10**5,
+        chain,
+        lambda x: forecast(SURVEYS[5], current=x.against(2), prior_width=WIDTHS),
+    ),
+    (
+        "forecast, simulate: futures",
+        128,
+        int,
+        lambda n: forecast(galaxies(8)(9000), simulate=True, draws=n),
+    ),
+    ("density: probes", 30, result, partial(fw.density, ln_b01=np.linspace(-20, 8, 100))),
+    ("probability_above: probes", 30, result, partial(fw.probability_above, ln_b01=[-5, 5])),
+    ("quantiles: probes", 30, result, fw.quantiles),
+    ("verdicts: probes", 30, result, fw.verdicts),
+    ("ranking: probes", 30, result, fw.ranking),
+    ("expected_absolute_evidence: probes", 30, result, fw.expected_absolute_evidence),
+    ("special_cases: probes", 30, result, fw.special_cases),
+    (
+        "compare_models: pairs",
+        100,
+        lambda n: {f"{x}": x for x in RNG.normal(size=round(n**0.5))},
+        fw.compare_models,
+    ),
+    (
+        "average_models and table: rows",
+        10**5,
+        chains,
+        lambda x: fw.average_models(x, "mnu").table(),
+    ),
+    ("restrict and upper_limit: rows", 10**5, mixture, lambda x: x.restrict(0.06).upper_limit()),
+    ("neutrino_study: models", 4, neutrino_models, afresh(partial(fw.neutrino_study, TODAY))),
+    ("sample: samples", 2**13, int, afresh(partial(fw.sample, TODAY, BOX[1]))),
+    ("best_fit: fits", 1, range, lambda fits: [fw.best_fit(TODAY, BOX[1]) for _ in fits]),
+    ("bao_survey: bins", 8, galaxies, lambda build: build(9000)),
+    ("bao_from_errors: bins", 8, edges, lambda z: fw.bao_from_errors(redshifts=z, isotropic=0.01)),
+    (
+        "supernova_survey: bins",
+        20,
+        edges,
+        lambda z: fw.supernova_survey(edges=z, counts=50 + z[1:]),
+    ),
+    (
+        "supernovae_from_covariance: entries",
+        500**2,
+        lambda n: (edges(round(n**0.5) - 1), 0.02 * np.eye(round(n**0.5))),
+        lambda x: fw.supernovae_from_covariance(*x),
+    ),
+    (
+        "lensing_survey: spectra",
+        15,
+        lambda n: int((2 * n) ** 0.5),
+        lambda bins: fw.lensing_survey(area=7000, density=20, depth=0.8, bins=bins),
+    ),
+    (
+        "three_by_two_survey: spectra",
+        55,
+        lambda n: int((n / 2) ** 0.5),
+        lambda bins: fw.three_by_two_survey(area=7000, density=20, depth=0.8, bins=bins),
+    ),
+    (
+        "cluster_survey: bins",
+        8,
+        edges,
+        lambda z: fw.cluster_survey(area=7000, mass_threshold=2e14, redshift_bins=z),
+    ),
+    (
+        "sweep: designs",
+        30,
+        partial(np.linspace, 1e3, 3e4),
+        lambda x: fw.sweep(galaxies(8), {"area": x}, current=TODAY),
+    ),
+    (
+        "required_scale: bins",
+        8,
+        galaxies,
+        lambda build: fw.required_scale(build(9000), current=TODAY, decisiveness=0.8),
+    ),
+    (
+        "required_size: bins",
+        8,
+        galaxies,
+        lambda build: fw.required_size(build, AREA, current=TODAY, decisiveness=0.05),
+    ),
+    (
+        "optimize_design: bins",
+        8,
+        galaxies,
+        lambda build: fw.optimize_design(build, AREA, current=TODAY),
+    ),
+    ("read_fisher: entries", 900, matrix_file, fw.read_fisher),
+    ("read_chain: rows", 10**5, chain_file, fw.read_chain),
+    ("save: probes", 30, result, saved),
+    ("load: probes", 30, lambda n: saved(result(n)), fw.load),
+    ("save a mixture: rows", 10**5, mixture, saved),
+    ("load a mixture: rows", 10**5, lambda n: saved(mixture(n)), fw.load),
+    ("export_html: probes", 30, result, partial(fw.export_html, path="a.html")),
+    ("export_html, a mixture: rows", 10**5, mixture, partial(fw.export_html, path="a.html")),
+    ("explore: probes", 30, result, fw.explore),
+    (
+        "explore, a slicing slider: probes",
+        30,
+        lambda n: moving(fw.explore(result(n)), "prior_width", WIDTHS),
+        call,
+    ),
+    (
+        "explore, a recomputing slider: probes",
+        30,
+        lambda n: moving(fw.explore(result(n)), "threshold", range(1, 99)),
+        call,
+    ),
+    ("explore a mixture: rows", 10**5, mixture, fw.explore),
+    (
+        "explore a mixture, a slider: rows",
+        10**5,
+        lambda n: moving(fw.explore(mixture(n)), "low", np.arange(1, 99) / 999),
+        call,
+    ),
+    ("Designer: bins", 8, int, designer),
+    (
+        "Designer, a slider: bins",
+        8,
+        lambda n: moving(designer(n), "design", [{"area": 1e3 + x} for x in range(99)]),
+        call,
+    ),
+    ("rivals_widget: widgets", 1, range, lambda widgets: [fw.rivals_widget() for _ in widgets]),
+    ("fomwidgets forecast: entries", 900, matrix_file, partial(run, "forecast")),
+    (
+        "fomwidgets average: rows",
+        10**5,
+        lambda n: [chain_file(n, root) for root in "ab"],
+        lambda roots: run("average", *roots, "--parameter", "mnu"),
+    ),
+]
 
 
 def measured(function, argument):
@@ -139,18 +282,22 @@ def measured(function, argument):
     function(argument)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    start = time.perf_counter()
-    function(argument)
-    return f"{duration(time.perf_counter() - start)}, {peak / 1e6:.0f} MB"
+    times = []
+    while len(times) < 5 and sum(times) < 1:
+        start = time.perf_counter()
+        function(argument)
+        times.append(time.perf_counter() - start)
+    return f"{duration(min(times))}, {peak / 1e6:.1f} MB"
 
 
-def main():
-    with tempfile.TemporaryDirectory() as folder:
-        for name, (size, prepare, function) in jobs(Path(folder)).items():
+def main(words):
+    for name, size, prepare, function in JOBS:
+        if not words or any(word in name for word in words):
             function(prepare(size))  # imports and compiles
             cells = [measured(function, prepare(n)) for n in (size, 10 * size)]
-            print(f"| {name}: {size:,} | {' | '.join(cells)} |")
+            print(f"| {name}, {size:,} | {' | '.join(cells)} |")
 
 
 if __name__ == "__main__":
-    main()
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        main(sys.argv[1:])
