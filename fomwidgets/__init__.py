@@ -19,7 +19,7 @@ from fomwidgets.cosmology.today import today
 from fomwidgets.design.optimum import optimize_design
 from fomwidgets.design.size import required_scale, required_size
 from fomwidgets.design.sweep import sweep
-from fomwidgets.errors import InputError
+from fomwidgets.errors import Caution, InputError
 from fomwidgets.experiment import Experiment
 from fomwidgets.fisher import Fisher
 from fomwidgets.forecasting.entry import forecast
@@ -40,6 +40,7 @@ from fomwidgets.inference.fitting import best_fit
 from fomwidgets.io.chains import read_chain
 from fomwidgets.io.matrices import read_fisher
 from fomwidgets.io.netcdf import load, save
+from fomwidgets.io.tables import to_csv, to_latex
 from fomwidgets.jeffreys import describe_evidence
 from fomwidgets.likelihood import Likelihood
 from fomwidgets.models import Cut, Model, Normal, Uniform
@@ -53,6 +54,7 @@ if TYPE_CHECKING:
     from fomwidgets.widgets.rivals import rivals_widget
 
 __all__ = [
+    "Caution",
     "Chain",
     "Cosmology",
     "Cut",
@@ -105,6 +107,8 @@ __all__ = [
     "supernovae_from_covariance",
     "sweep",
     "three_by_two_survey",
+    "to_csv",
+    "to_latex",
     "today",
     "verdicts",
 ]

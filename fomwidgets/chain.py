@@ -20,6 +20,7 @@ from fomwidgets.models import Normal
 Bounds = tuple[float, float]
 
 _BATCHES = 40  # for the autocorrelation of a Markov chain
+_EDGE, _EMPTY = 0.05, 0.005  # the end of a prior's range, and the most weight that leaves it empty
 
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
@@ -55,7 +56,8 @@ class Chain:
     fixed: Mapping[str, float]
     markov: bool
     notes: tuple[str, ...]
-    ln_b01: float | None  # set by `against`
+    ln_b01: float | None  # this and the next are set by `against`
+    simpler: Chain | None
 
     def __init__(
         self,
@@ -89,6 +91,7 @@ class Chain:
             markov=markov,
             notes=tuple(notes),
             ln_b01=None,
+            simpler=None,
         )
 
     @property
@@ -131,12 +134,30 @@ class Chain:
                 )
         return min(size, float(np.median(sizes or size)))
 
+    def reaches_bounds(self, name: str) -> list[bool]:
+        """Whether the posterior has weight near the lower and the upper end of a flat prior."""
+        low, high = self.bounds.get(name, (-math.inf, math.inf))
+        edge = _EDGE * (high - low if math.isfinite(high - low) else np.ptp(self[name]))
+        near = self[name] < low + edge, self[name] > high - edge
+        return [bool(self.weights @ rows > _EMPTY) for rows in near]
+
+    def with_evidence(self, ln_evidence: float, error: float = 0.0) -> Chain:
+        """This run with a ln Z that was computed apart from it, as it must be for MCMC."""
+        chain = copy.copy(self)
+        vars(chain).update(
+            ln_evidence=finite(ln_evidence, "ln_evidence"),
+            ln_evidence_error=abs(finite(error, "The error of ln_evidence")),
+        )
+        return chain
+
     def against(self, simpler: Chain | float) -> Chain:
         """This run of the extended model, with the true Bayes factor that `forecast` should match.
 
         `simpler` is the simpler model's run on the same data, or ln B01 = ln Z0 − ln Z1 as a number.
         Either is for this run's own priors.
         """
+        matched = copy.copy(self)
+        vars(matched)["simpler"] = simpler if isinstance(simpler, Chain) else None
         if isinstance(simpler, Chain):
             if self.ln_evidence is None or simpler.ln_evidence is None:
                 raise InputError(
@@ -151,7 +172,6 @@ class Chain:
                         "evidences is not that of the models. Pass the corrected ln B01 as a number."
                     )
             simpler = simpler.ln_evidence - self.ln_evidence
-        matched = copy.copy(self)
         vars(matched)["ln_b01"] = finite(simpler, "ln B01")
         return matched
 
@@ -178,6 +198,9 @@ class Chain:
         renamed = copy.copy(self)
         for field in "samples", "bounds", "priors":
             vars(renamed)[field] = {new.get(k, k): v for k, v in getattr(self, field).items()}
+        if self.simpler is not None:
+            shared = {old: name for old, name in new.items() if old in self.simpler.samples}
+            vars(renamed)["simpler"] = self.simpler.rename(shared)
         return renamed
 
     def __repr__(self) -> str:

@@ -1,4 +1,4 @@
-"""The one exception that bad input raises, and the pieces of its messages."""
+"""What bad or doubtful input raises, and the pieces of the messages."""
 
 import difflib
 from collections.abc import Iterable, Iterator
@@ -7,6 +7,10 @@ from contextlib import contextmanager
 
 class InputError(ValueError):
     """Input that cannot give a right answer. The message names the cause and the remedy."""
+
+
+class Caution(UserWarning):
+    """Input that gives a right answer only if something holds which we cannot check."""
 
 
 @contextmanager

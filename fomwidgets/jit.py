@@ -17,6 +17,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 _OPTIONS = {
     "nogil": True,
+    "no_cfunc_wrapper": True,  # nothing calls a kernel from C, and compiling that takes time
     "error_model": "numpy",  # a test for division by zero would stop loops from vectorizing
     # All that SIMD needs; inf and NaN keep their meaning.
     "fastmath": {"contract", "reassoc", "nsz"},

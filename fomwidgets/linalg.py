@@ -61,7 +61,7 @@ def marginal(matrix: Array, keep: int, resolution: float = 0.0) -> Marginal:
 
     scale = scale[..., :keep] * informed
     kept = (vectors * values[..., None, :]) @ vectors.mT * outer(scale)
-    return Marginal((kept + kept.mT) / 2, (np.sqrt(values) * scale).prod(-1))
+    return Marginal((kept + kept.mT) / 2, np.abs(np.sqrt(values) * scale).prod(-1))
 
 
 def figure_of_merit(matrix: Array, keep: int) -> Array:

@@ -72,6 +72,13 @@ class Uniform:
 Prior = Normal | Uniform
 
 
+def is_within(setting: float | Prior, low: float, high: float) -> bool:
+    """Whether a fixed value, or all of a prior, lies from `low` to `high`."""
+    if isinstance(setting, Uniform):
+        return low <= setting.low and setting.high <= high
+    return not isinstance(setting, Normal) and low <= setting <= high
+
+
 @dataclass(frozen=True)
 class Cut:
     """Keeps the part of a prior where Σ coefficient × parameter < `below`; it is then renormalized.

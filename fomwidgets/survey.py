@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import difflib
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from itertools import chain, combinations
 from numbers import Real
 
-from fomwidgets.errors import InputError, quoted
+from fomwidgets.errors import InputError, quoted, unknown
 from fomwidgets.fisher import Fisher
 
 
@@ -72,7 +73,11 @@ class Survey(Fisher):
 
     def without(self, *data_sets: str) -> Fisher:
         """What it adds to data that hold these sets, such as ``"desi-dr2"``."""
-        return self.remainders[self.overlaps.intersection(data_sets)]
+        held = {name for joined in data_sets for name in joined.lower().split("+")}
+        for name in held - self.overlaps:
+            if difflib.get_close_matches(name, self.overlaps):
+                raise unknown("data set", name, sorted(self.overlaps))
+        return self.remainders[self.overlaps & held]
 
     def keep(self, *names: str) -> Survey:
         return self._each(lambda part: part.keep(*names))

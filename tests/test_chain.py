@@ -98,6 +98,83 @@ def test_real_nested_runs(public_data):
     assert result.ln_b01_now.item() == pytest.approx(expected, abs=0.002)
 
 
+def cut_chain(fisher, bounds):
+    whole = gaussian_chain(fisher, 400_000)
+    inside = np.all([(whole[n] > low) & (whole[n] < high) for n, (low, high) in bounds.items()], 0)
+    return fw.Chain(whole.samples, inside, bounds=bounds)
+
+
+@pytest.mark.parametrize("with_ratio", [False, True])
+@pytest.mark.parametrize("peak", [-0.1, 0.08])
+def test_a_chain_cut_by_its_prior_gives_its_likelihoods_forecast(peak, with_ratio):
+    covariance = [[0.01, 0.006, 0.004], [0.006, 0.04, 0], [0.004, 0, 0.01]]
+    today = fw.Fisher.from_covariance(["m", "x", "common"], covariance, [peak, 0.1, 1])
+    probe = fw.Fisher.from_errors(["m", "x", "common"], [0.03, 0.05, 0.01])
+    bounds = {"m": (0, 1), "x": (-2, 2)}
+    box = fw.Model("box", {name: Uniform(*ends) for name, ends in bounds.items()})
+    question = {"models": [fw.Model("null", {"m": 0, "x": 0}), box], "prior_width": [0.5, 1, 3]}
+    expected = fw.forecast(probe, current=today, **question)
+    chain = cut_chain(today, bounds)
+    if with_ratio:
+        chain = chain.against(expected.ln_b01_now.sel(prior_width=1).item())
+    result = fw.forecast(probe, current=chain, **question)
+    assert_close(result, expected)
+    again = fw.forecast(**vars(inputs_of(result)), prior_width=[0.5, 1, 3])
+    xr.testing.assert_allclose(again, result, atol=1e-9)
+
+
+def masses(low=0, high=0.6):
+    return [fw.Model("least", {"mnu": 0.06}), fw.Model("free", {"mnu": Uniform(low, high)})]
+
+
+def test_a_neutrino_chain_gives_the_real_likelihoods_forecast():
+    probe = fw.catalogue()["Euclid 3x2pt optimistic"]
+    chain = fw.sample(fw.today(), masses(0.06)[1], 2**14)
+    sampled, real = (
+        fw.forecast(probe, current=data, models=masses(0.06), threshold=2.5)
+        for data in (chain, fw.today())
+    )
+    assert real.decisiveness > 0.1
+    assert_close(sampled, real)
+    with pytest.raises(fw.InputError, match=r"cut by its prior on 'mnu', \(0.06, 0.6\)"):
+        fw.forecast(probe, current=chain, models=masses(0))
+
+
+@pytest.mark.parametrize(
+    ("samples", "message"),
+    [
+        (np.abs(Z[0]) / 50 + 0.4 * (Z[1] > 1), "No Gaussian that is cut"),
+        (np.abs(Z[0]) / 80, "Give the true evidence ratio"),
+    ],
+)
+def test_a_cut_chain_that_does_not_give_the_odds_is_refused(samples, message):
+    chain = fw.Chain({"mnu": samples}, bounds={"mnu": (0, 1)})
+    with pytest.raises(fw.InputError, match=message):
+        fw.forecast(fw.Fisher.from_errors(["mnu"], [0.03]), current=chain, models=masses())
+
+
+@pytest.mark.parametrize(
+    ("simpler", "message"),
+    [
+        ({"samples": {"h": Z[0], "ns": Z[1], "w0": Z[1]}}, "samples 'w0', which should be fixed"),
+        ({"samples": {"h": Z[0], "ns": Z[1], "omegak": Z[1]}}, "samples 'omegak'"),
+        ({"samples": {"h": Z[0], "ns": Z[1]}, "fixed": {"w0": -0.9}}, "has w0 = -0.9, not -1"),
+        ({"samples": {"ns": Z[1], "bias": Z[0]}, "bounds": {"bias": (-9, 9)}}, "samples 'bias'"),
+    ],
+)
+def test_the_simpler_run_must_be_of_the_first_model(simpler, message):
+    extended = chain_of(Z[0] / 10 - 1, ln_evidence=0, bounds={"w0": (-3, 1), "wa": (-9, 9)})
+    with pytest.raises(fw.InputError, match=message):
+        fw.forecast(PROBE, current=extended.against(fw.Chain(**simpler, ln_evidence=1)))
+
+
+def test_a_chain_with_theta_needs_h_only_for_a_probe_that_has_it():
+    chain = gaussian_chain(fw.Fisher.from_errors(["w0", "wa", "theta"], [1, 1, 1], [-1, 0, 1]))
+    assert fw.forecast(PROBE, current=chain).decisiveness > 0
+    with pytest.raises(fw.InputError, match="'theta' but no H0"):
+        fw.forecast(fw.catalogue()["Euclid WL optimistic"], current=chain)
+
+
 def chain_of(w0, wa=Z[1], **options):
     return fw.Chain({"w0": w0, "wa": wa[: len(w0)]}, **options)
 

@@ -8,7 +8,7 @@ import pytest
 import xarray as xr
 
 import fomwidgets as fw
-from fomwidgets.cli import main
+from fomwidgets.cli import arguments, main
 
 
 def test_forecast_ranks_the_built_in_surveys(capsys):
@@ -84,8 +84,51 @@ def test_files_models_and_every_output(folder, capsys):
 
 def test_a_chain_as_todays_data(folder, capsys):
     assert main(["forecast", "DESI final", "--current", "run", "--against", "3"]) == 0
-    expected = fw.forecast(fw.catalogue()["DESI final"], current=fw.read_chain("run").against(3))
-    assert f"Today ln B01 = {expected.ln_b01_now.item():.2f}" in capsys.readouterr().out
+    assert "take it out with --current-holds desi-dr2" in capsys.readouterr().err
+    words = "--current run --against 3 --burn-in 0.1 --current-holds desi-dr2 -o a.nc"
+    assert main(["forecast", "DESI final", *words.split()]) == 0
+    expected = fw.forecast(
+        {"DESI final": fw.catalogue()["DESI final"].without("desi-dr2")},
+        current=fw.read_chain("run", burn_in=0.1).against(3),
+    )
+    xr.testing.assert_identical(fw.load("a.nc"), expected)
+    printed = capsys.readouterr()
+    assert f"Today ln B01 = {expected.ln_b01_now.item():.2f}" in printed.out
+    assert printed.err == ""
+
+
+def test_three_models_with_a_cut(folder, capsys):
+    texts = ["Λ: w0=-1, wa=0", "w: w0=Uniform(-3, 1), wa=0"]
+    texts.append("CPL: w0=Uniform(-3, 1), wa=Uniform(-3, 2), w0+wa<0, -w0+0.5*wa<3")
+    assert main(["forecast", "mine.covmat", *(f"--model={text}" for text in texts)]) == 0
+    printed = capsys.readouterr().out
+    assert all(part in printed for part in (*texts, "Today ln B02", "σ(D)"))
+    assert arguments.model("m: a=0, b=Normal(0, 1), 2*a - b > -1").cuts == (
+        fw.Cut({"a": -2, "b": 1}, below=1),
+    )
+
+
+def test_labels_names_priors_and_the_size_needed(folder, capsys):
+    np.save("bare.npy", np.diag([404.0, 26.0]))
+    words = "forecast L=bare.npy mine.covmat --names w0,wa --kind fisher --csv --target 0.8"
+    assert main([*words.split(), "--without-priors", "w0=0.5,wa=1"]) == 0
+    table = pd.read_csv(io.StringIO(capsys.readouterr().out), index_col="probe")
+    assert table.detf_fom.to_dict() == pytest.approx({"L": 100, "mine": 11e-6**-0.5})
+    larger = table.required_scale["L"] * fw.Fisher.from_errors(["w0", "wa"], [0.05, 0.2])
+    assert fw.forecast(larger, current=fw.today()).decisiveness == pytest.approx(0.8, abs=1e-4)
+
+
+def test_limits_from_mcmc_and_from_the_study(folder, capsys):
+    def table(words):
+        assert main(["average", *words.split(), "--csv"]) == 0
+        return pd.read_csv(io.StringIO(capsys.readouterr().out), index_col="model")
+
+    alone = table("run --parameter w0 --burn-in 0").upper_limit["marginalized"]
+    assert alone == pytest.approx(-0.9 + 1.645 * 0.1, abs=0.01)
+    both = table("a=run b=run --parameter w0 --ln-evidence -1e3,-1001")
+    assert both.probability["a"] == pytest.approx(1 / (1 + np.exp(-1)))
+    study = table("desi-dr2+cmb --parameter mnu --low 0.059")
+    assert study.upper_limit["ΛCDM"] == pytest.approx(0.147, abs=0.004)
 
 
 @pytest.mark.parametrize(
@@ -97,6 +140,12 @@ def test_a_chain_as_todays_data(folder, capsys):
         ("--current unknown.txt", "--current-kind"),
         ("--current nowhere", "nowhere"),
         ("--against 3", "only for a chain"),
+        ("--burn-in 0.1", "only for a chain"),
+        ("--current run --center w0=1", "only for a matrix"),
+        ("--current now.covmat --center w0", "Cannot read --center"),
+        ("--names a,b", "are for files"),
+        ("a=mine.covmat a=now.covmat", "Two have the label 'a'"),
+        ("--target 80", "between 0 and 1"),
         ("--prior-width 0", "must be positive"),
         ("--model a:w0=__import__('os')", "Cannot read the model"),
         ("-o result.pdf", "Cannot tell the format"),

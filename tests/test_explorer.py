@@ -148,14 +148,16 @@ def test_the_map_agrees_with_the_papers_formula():
     for angle in 0.3, 2, 4:
         around = np.array([1, np.cos(angle), np.sin(angle)])
         mean = np.linalg.solve(
-            total, pull + problem.probe @ (around @ regions.noiseless_level(law, modes, -5))
+            total,
+            pull
+            + problem.probe @ (around @ regions.noiseless_level(law, np.linalg.inv(modes), -5)),
         )
         assert np.log(
             np.linalg.det(total) / np.linalg.det(prior)
         ) - mean @ total @ mean == pytest.approx(-10)
-        step = around @ regions.contour(law, modes, 0.95, future=True) - np.linalg.solve(
-            total - problem.probe, pull
-        )
+        step = around @ regions.contour(
+            law, np.linalg.inv(modes), 0.95, future=True
+        ) - np.linalg.solve(total - problem.probe, pull)
         assert step @ total @ step == pytest.approx(5.9915, abs=1e-4)
 
 

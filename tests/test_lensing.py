@@ -162,4 +162,4 @@ def test_pyccl_is_needed_only_to_build_a_survey():
         "lensing.lensing_survey(area=100, density=10, depth=1)"
     )
     run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert run.stderr.strip().endswith("pip install camb pyccl")
+    assert run.stderr.strip().endswith('pip install "camb>=2.0.2" pyccl')

@@ -1,14 +1,17 @@
 """`average_models`: check that runs can be mixed, and bring them to one prior."""
 
 import math
+import warnings
 from collections.abc import Mapping
 
 from fomwidgets.averaging.comparison import checked_names, checked_priors, evidence_of
 from fomwidgets.averaging.mixture import Mixture
 from fomwidgets.averaging.run import Run
 from fomwidgets.chain import Chain
-from fomwidgets.errors import InputError, about, quoted, unknown
+from fomwidgets.errors import Caution, InputError, about, quoted, unknown
 from fomwidgets.parameters import HELD_BY_DEFAULT
+
+_SUSPECT_GAP = 50  # in ln Z: a Δχ² of 100, or 10σ
 
 
 def average_models(
@@ -21,7 +24,8 @@ def average_models(
     chains
         Each model's run on the same data, with its evidence; the simplest model first. A run that
         fixes the parameter (in its ``fixed``, or as a constant column) is a point mass. Flat priors
-        on the parameter that differ are cut to the range that they share.
+        on the parameter that differ are cut to the range that they share. One run alone needs no
+        evidence.
     parameter
         The name of the column.
     model_priors
@@ -33,7 +37,9 @@ def average_models(
             raise InputError(
                 f"Model {name!r} must be a Chain, not {type(chain).__name__}. Use read_chain()."
             )
-        evidence_of(name, chain)
+    if len(names) == 1 and chains[names[0]].ln_evidence is None:
+        chains = {names[0]: chains[names[0]].with_evidence(0)}  # it is compared with nothing
+    _check_evidences({name: evidence_of(name, chain)[0] for name, chain in chains.items()})
     runs = {}
     for name, chain in chains.items():
         with about(f"Model {name!r}"):
@@ -42,11 +48,21 @@ def average_models(
     return Mixture(parameter, runs, priors, *_common_range(runs, parameter))
 
 
+def _check_evidences(ln_z: Mapping[str, float]) -> None:
+    worst, best = min(ln_z, key=ln_z.__getitem__), max(ln_z, key=ln_z.__getitem__)
+    if (gap := ln_z[best] - ln_z[worst]) > _SUSPECT_GAP:
+        warnings.warn(
+            f"ln Z is {gap:.0f} higher for {best!r} than for {worst!r}. So wide a gap usually means "
+            "that the runs differ in their data, or in how the likelihood is normalized.",
+            Caution,
+            stacklevel=3,
+        )
+
+
 def run_of(chain: Chain, parameter: str, first: Chain) -> Run:
     """Keep of a chain the parameter, and those with a flat prior that the `first` model lacks."""
     if parameter not in chain.names and parameter not in chain.fixed:
-        advice = " If the model fixes it, make the chain with fixed=."
-        raise InputError(str(unknown("parameter", parameter, chain.names)) + advice)
+        raise unknown("sampled or fixed parameter", parameter, (*chain.names, *chain.fixed))
     pivots = HELD_BY_DEFAULT | dict(first.fixed)
     extensions = {
         name: pivots[name] if low <= pivots.get(name, math.nan) <= high else (low + high) / 2

@@ -35,7 +35,8 @@ def compare_models(
     -------
     xarray.Dataset
         ``probability``, its error and its ``global_sigma``, by ``model``. ``ln_b``, its error, its
-        ``strength`` and its ``pairwise_sigma``, of each ``model`` against each ``rival``.
+        ``strength`` and its ``pairwise_sigma``, of each ``model`` against each ``rival``. The
+        probability and both sigmas include the models' prior weights.
     """
     names = checked_names(evidences)
     ln_z, error = np.array([evidence_of(name, evidences[name]) for name in names]).T
@@ -91,7 +92,7 @@ def evidence_of(name: str, value: Chain | float | tuple[float, float]) -> tuple[
         if value.ln_evidence is None:
             raise InputError(
                 f"Model {name!r} has no evidence, which MCMC does not give. Use a nested sampler's "
-                "run, or make the chain with ln_evidence=."
+                "run, or give ln Z with .with_evidence()."
             )
         return value.ln_evidence, value.ln_evidence_error
     ln_z, error = value if isinstance(value, tuple | list) and len(value) == 2 else (value, 0.0)

@@ -116,6 +116,11 @@ class Mixture:
         """
         new_low = self.low if low is None else finite(low, "low")
         new_high = self.high if high is None else finite(high, "high")
+        if new_low < self.low:
+            raise InputError(
+                f"The bound {new_low:g} is outside its prior: {self.parameter!r} starts at "
+                f"{self.low:g}, so the present limits already meet it. Samples can only narrow a prior."
+            )
         if not self.low <= new_low < new_high <= self.high:
             raise InputError(
                 f"The range ({new_low:g}, {new_high:g}) of {self.parameter!r} is empty or outside its "

@@ -16,7 +16,6 @@ from fomwidgets.linalg import Array
 from fomwidgets.models import Model, Normal, Uniform, widened
 
 _BINS = 1024
-_EDGE = 0.05  # the end of a prior's range in which a posterior must be all but empty
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,15 +90,13 @@ class Run:
         for name, prior in widened(old, width, self.extensions).priors.items():
             assert isinstance(prior, Uniform)
             low, high = chain.bounds[name]
-            edge, values = _EDGE * (high - low), chain[name]
-            exposed = (values < low + edge) & (prior.low < low)
-            exposed |= (values > high - edge) & (prior.high > high)
-            if chain.weights @ exposed > 0.005:
+            below, above = chain.reaches_bounds(name)
+            if (below and prior.low < low) or (above and prior.high > high):
                 raise InputError(
                     f"The posterior of {name!r} reaches the end of its prior ({low:g}, {high:g}), so "
                     "what a wider one would hold is unknown. Run the model again with it."
                 )
-            ratio *= np.exp(prior.ln_density(values)) * (high - low)
+            ratio *= np.exp(prior.ln_density(chain[name])) * (high - low)
         weights = chain.weights * ratio
         if not weights.any() or weights.sum() ** 2 < 50 * self.redundancy * (weights @ weights):
             raise InputError(

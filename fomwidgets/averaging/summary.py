@@ -45,7 +45,9 @@ def limits_table(mixture: Mixture, level: float = 0.95) -> pd.DataFrame:
     total = pd.DataFrame(
         [(1.0, *marginalized)], [MARGINALIZED], ["probability", "upper_limit", "limit_error"]
     )
-    return pd.concat([table, total]).rename_axis("model")
+    table = pd.concat([table, total]).rename_axis("model")
+    table.attrs = {"parameter": mixture.parameter, "level": level}
+    return table
 
 
 def display_range(mixture: Mixture, tail: float = 0.002) -> tuple[float, float]:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from importlib.metadata import version
 
 import fomwidgets as fw
-from fomwidgets.cli import average, forecast, lab
+from fomwidgets.cli import average, forecast, lab, output
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -25,21 +25,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
         module.add_arguments(command)
         command.set_defaults(run=module.run)
 
-    # argparse takes -inf and -1e3 for options, unless a space comes first.
+    # argparse takes -inf, -1e3 and -1,-2 for options, unless a space comes first.
     words = sys.argv[1:] if arguments is None else arguments
-    options = parser.parse_args(
-        [re.sub(r"^-(inf|[\d.]+e[-+]?\d+)$", r" \g<0>", word) for word in words]
-    )
+    options = parser.parse_args([re.sub(r"^-(inf\b|[\d.]).*", r" \g<0>", word) for word in words])
     try:
-        options.run(options)
+        with output.printing_cautions():
+            options.run(options)
     except BrokenPipeError:  # as when piped into head
         sys.stderr.close()
     except (fw.InputError, OSError) as error:
-        print(f"fomwidgets: {_as_options(str(error))}", file=sys.stderr)
+        output.complain(str(error))
         return 2
     return 0
-
-
-def _as_options(message: str) -> str:
-    """The library's remedies name keywords, which are options here."""
-    return re.sub(r"\b(kind|names|center)=", r"--\1 ", message)

@@ -1,48 +1,101 @@
-"""Turn the words of a command line into models, probes and data."""
+"""Turn the words of a command line into models, labels and numbers. Nothing in them is evaluated."""
 
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 import fomwidgets as fw
 from fomwidgets.checks import finite, repeated
-from fomwidgets.models import Prior, Uniform
+from fomwidgets.models import Prior
 
+_END = r"\s*(?:,|$|(?<=\s))"
 _PARAMETER = re.compile(
-    r"\s*([^\s=,]+)\s*=\s*(?:(\w+)\s*\(([^,()]*),([^,()]*)\)|([^\s,()]+))\s*(?:,|$|(?<=\s))"
+    rf"\s*([^\s=,<>]+)\s*=\s*(?:(\w+)\s*\(([^,()]*),([^,()]*)\)|([^\s,()]+)){_END}"
 )
-_PRIORS: dict[str, Callable[..., Prior]] = {"normal": fw.Normal, "uniform": Uniform}
+_TERM = r"\s*([+-]?)\s*(?:([\d.]+)\s*\*)?\s*([^\W\d]\w*)"
+_CUT = re.compile(
+    rf"(?P<sum>{_TERM}(?:(?=\s*[+-]){_TERM})*)\s*(?P<side>[<>])\s*(?P<limit>[^\s,]+){_END}"
+)
+_PRIORS: dict[str, Callable[..., Prior]] = {"normal": fw.Normal, "uniform": fw.Uniform}
+
+
+def add_burn_in(add: Callable[..., Any]) -> None:
+    add(
+        "--burn-in",
+        type=float,
+        metavar="X",
+        help="the fraction, or the rows, to cut from a chain (default: 0.3 of raw MCMC)",
+    )
 
 
 def model(text: str) -> fw.Model:
-    """Read ``NAME: w0=Normal(-1, 1), wa=0``. Nothing in it is evaluated."""
+    """Read ``NAME: w0=Normal(-1, 1), wa=Uniform(-3, 2), w0+wa<0``."""
     name, colon, rest = text.partition(":")
     parameters: dict[str, float | Prior] = {}
-    while match := _PARAMETER.match(rest):
-        parameter, prior, first, second, value = match.groups()
-        if parameter in parameters or (prior and prior.lower() not in _PRIORS):
-            break
-        parameters[parameter] = (
-            _PRIORS[prior.lower()](first, second) if prior else finite(value, parameter)
-        )
+    cuts = []
+    while match := _CUT.match(rest) or _PARAMETER.match(rest):
+        if match.re is _CUT:
+            cuts.append(_cut(match))
+        else:
+            parameter, prior, first, second, value = match.groups()
+            if parameter in parameters or (prior and prior.lower() not in _PRIORS):
+                break
+            parameters[parameter] = (
+                _PRIORS[prior.lower()](first, second) if prior else finite(value, parameter)
+            )
         rest = rest[match.end() :]
     if not colon or rest.strip():
         raise fw.InputError(
             f"Cannot read the model {text!r} at {rest.strip() or text!r}. Write it like "
             '"wCDM: w0=Normal(-1, 1), wa=0", with each parameter once.'
         )
-    return fw.Model(name.strip(), parameters)
+    return fw.Model(name.strip(), parameters, cuts=cuts)
 
 
-def labels(paths: Sequence[str]) -> list[str]:
-    """A short name for each file: its stem, or the whole path where stems clash."""
-    if twice := repeated(paths):
+def model_text(model: fw.Model) -> str:
+    """The inverse of `model`, to six digits."""
+
+    def setting(value: float | Prior) -> str:
+        if isinstance(value, Prior):
+            return f"{type(value).__name__}({', '.join(f'{x:g}' for x in vars(value).values())})"
+        return f"{value:g}"
+
+    parts = [f"{name}={setting(value)}" for name, value in model.parameters.items()]
+    for cut in model.cuts:
+        terms = "".join(f"{factor:+g}*{name}" for name, factor in cut.coefficients.items())
+        parts.append(f"{re.sub(r'(?<=[+-])1[*]', '', terms).removeprefix('+')}<{cut.below:g}")
+    return f"{model.name}: {', '.join(parts)}"
+
+
+def assignments(text: str, what: str) -> dict[str, float]:
+    """Read ``w0=-0.8,wa=-0.6``."""
+    pairs = [part.partition("=") for part in text.split(",")]
+    if not all(equals for _, equals, _ in pairs) or repeated(name.strip() for name, _, _ in pairs):
+        raise fw.InputError(f"Cannot read {what} {text!r}. Write it like w0=0.3,wa=0.8.")
+    return {name.strip(): finite(value, f"In {what}, {name}") for name, _, value in pairs}
+
+
+def labelled(words: Sequence[str]) -> dict[str, str]:
+    """Each word by its label: that of ``LABEL=WORD``, its stem, or all of it where stems clash."""
+    if twice := repeated(words):
         raise fw.InputError(f"{twice[0]} is given twice. List it once.")
-    stems = [Path(path).stem if Path(path).is_file() else Path(path).name for path in paths]
-    return [
-        stem if stem and stems.count(stem) == 1 else path
-        for stem, path in zip(stems, paths, strict=True)
-    ]
+    stems = [Path(word).stem if Path(word).is_file() else Path(word).name for word in words]
+    pairs = []
+    for word, stem in zip(words, stems, strict=True):
+        label, equals, rest = word.partition("=")
+        if equals and not re.search(r"[/\\]", label) and not Path(word).exists():
+            pairs.append((label, rest))
+        else:
+            pairs.append((stem if stem and stems.count(stem) == 1 else word, word))
+    if twice := repeated(label for label, _ in pairs):
+        raise fw.InputError(f"Two have the label {twice[0]!r}. Write LABEL=FILE to change one.")
+    return dict(pairs)
+
+
+def names(text: str | None) -> list[str] | None:
+    """Names that are joined by commas."""
+    return None if text is None else [name.strip() for name in text.split(",")]
 
 
 def numbers(words: Sequence[str], what: str) -> list[float]:
@@ -54,3 +107,12 @@ def numbers(words: Sequence[str], what: str) -> list[float]:
         raise fw.InputError(
             f"{what} takes numbers, not {' '.join(words)!r}. Put files before it."
         ) from None
+
+
+def _cut(match: re.Match[str]) -> fw.Cut:
+    side = 1 if match["side"] == "<" else -1
+    coefficients: dict[str, float] = {}
+    for sign, factor, name in re.findall(_TERM, match["sum"]):
+        term = finite(sign + (factor or "1"), f"The factor on {name}")
+        coefficients[name] = coefficients.get(name, 0) + side * term
+    return fw.Cut(coefficients, side * finite(match["limit"], "A cut's limit") + 0)

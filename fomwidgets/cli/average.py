@@ -1,13 +1,16 @@
 """Marginalize a parameter's limit over models, weighting each run by its evidence."""
 
 import argparse
+from collections.abc import Collection, Sequence
 
 import fomwidgets as fw
 from fomwidgets.cli import arguments, output
+from fomwidgets.cosmology.today import DATA_SETS
 
 _EXAMPLES = """examples:
   fomwidgets average flat.txt curved.txt --parameter mnu
-  fomwidgets average flat.txt curved.txt --parameter mnu --low 0.1 --level 0.9 -o limits.html
+  fomwidgets average base=chains/base +w=chains/w --parameter mnu --ln-evidence 0 -2.1 -o limits.tex
+  fomwidgets average desi-dr2+cmb --parameter mnu --low 0.059 -o limits.html
 """
 
 
@@ -17,8 +20,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "chains",
         nargs="+",
-        metavar="CHAIN",
-        help="each model's run, with its evidence; the simplest first",
+        metavar="[LABEL=]CHAIN",
+        help="each model's run, the simplest first; or built-in data, for the neutrino study",
     )
     add("--parameter", required=True, help="the parameter to limit, such as mnu")
     add("--level", type=float, default=0.95, help="the credible level (default: 0.95)")
@@ -30,19 +33,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="X",
         help="each model's weight before any data (default: equal)",
     )
+    add("--ln-evidence", nargs="+", metavar="X", help="each run's ln Z, in place of its own")
+    arguments.add_burn_in(add)
     output.add_arguments(parser)
 
 
 def run(options: argparse.Namespace) -> None:
     output.check(options)
-    labels = arguments.labels(options.chains)
-    weights = arguments.numbers(options.model_priors or ["1"] * len(labels), "--model-priors")
-    if len(weights) != len(labels):
-        raise fw.InputError(
-            f"--model-priors needs one weight for each of the {len(labels)} chains."
-        )
-    chains = dict(zip(labels, map(fw.read_chain, options.chains), strict=True))
-    mixture = fw.average_models(chains, options.parameter, dict(zip(labels, weights, strict=True)))
+    built_in = len(options.chains) == 1 and options.chains[0].lower() in DATA_SETS
+    mixture = _study(options) if built_in else _from_chains(options)
+    if options.model_priors:
+        weights = _one_each(options.model_priors, "--model-priors", mixture.given)
+        mixture = mixture.with_model_priors(weights)
     if options.low is not None or options.high is not None:
         mixture = mixture.restrict(options.low, options.high)
 
@@ -52,4 +54,29 @@ def run(options: argparse.Namespace) -> None:
         f"{mixture.low:g} to {mixture.high:g}. ln_b is against the most probable model.\n\n"
         + table.rename_axis(None).to_string(float_format="{:.3g}".format, na_rep="")
     )
+    if built_in:
+        report += "\n\nThe CMB is compressed, so these limits are weaker than DESI's headline ones."
     output.write(options, mixture, table, report)
+
+
+def _study(options: argparse.Namespace) -> fw.Mixture:
+    if options.parameter != "mnu" or options.ln_evidence or options.burn_in is not None:
+        raise fw.InputError(
+            "The built-in study is of --parameter mnu, and takes no --ln-evidence or --burn-in."
+        )
+    return fw.neutrino_study(options.chains[0])
+
+
+def _from_chains(options: argparse.Namespace) -> fw.Mixture:
+    paths = arguments.labelled(options.chains)
+    ln_z = _one_each(options.ln_evidence, "--ln-evidence", paths) if options.ln_evidence else {}
+    chains = {label: fw.read_chain(path, burn_in=options.burn_in) for label, path in paths.items()}
+    chains |= {label: chains[label].with_evidence(value) for label, value in ln_z.items()}
+    return fw.average_models(chains, options.parameter)
+
+
+def _one_each(words: Sequence[str], option: str, models: Collection[str]) -> dict[str, float]:
+    values = arguments.numbers(words, option)
+    if len(values) != len(models):
+        raise fw.InputError(f"{option} needs one number for each of the {len(models)} models.")
+    return dict(zip(models, values, strict=True))

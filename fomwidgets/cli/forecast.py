@@ -1,69 +1,46 @@
-"""Rank surveys by their chance of deciding between two models."""
+"""Rank surveys by their chance of deciding between models."""
 
 import argparse
-from pathlib import Path
+import math
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import Any
 
+import pandas as pd
 import xarray as xr
 
 import fomwidgets as fw
-from fomwidgets.cli import arguments, output
-from fomwidgets.cosmology.today import DATA_SETS
-from fomwidgets.errors import unknown
-from fomwidgets.forecasting.present import Current
-from fomwidgets.io.either import is_matrix
+from fomwidgets.checks import fraction
+from fomwidgets.cli import arguments, data, output
+from fomwidgets.design.size import OutOfReach
 from fomwidgets.models import DARK_ENERGY
 
 _EXAMPLES = """examples:
   fomwidgets forecast
-  fomwidgets forecast euclid.txt "DESI final" --current desi-dr2+cmb+union3 -o result.html
-  fomwidgets forecast mine.covmat --current chains/w0wa --against chains/lcdm --prior-width 0.5 1 2
+  fomwidgets forecast Euclid=euclid.txt "DESI final" --current desi-dr2+cmb+union3 -o result.html
+  fomwidgets forecast mine.covmat --current chains/w0wa --against chains/lcdm --target 0.8
   fomwidgets forecast mine.covmat --model "flat: omegak=0" --model "curved: omegak=Normal(0, 0.05)"
 """
 _COLUMNS = {
     "decisiveness": ("D", "{:.3f}"),
+    "decisiveness_error": ("σ(D)", "{:.1g}"),
     "expected_evidence": ("E", "{:.2f}"),
+    "expected_evidence_error": ("σ(E)", "{:.1g}"),
     "detf_fom": ("DETF FoM", "{:.4g}"),
     "misleading": ("misled", "{:.4f}"),
+    "required_scale": ("needs ×", "{:.3g}"),
 }
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = _EXAMPLES
-    add = parser.add_argument
-    add(
-        "probes",
-        nargs="*",
-        metavar="FILE",
-        help="a matrix, or a built-in survey (default: all of those)",
-    )
-    add("--kind", choices=["fisher", "covariance"], help="what the files hold, if they do not say")
-    add("--names", help="their parameters, joined by commas, if they do not say")
-
-    add = parser.add_argument_group("today's data").add_argument
-    add(
-        "--current",
-        default=DATA_SETS[0],
-        metavar="DATA",
-        help=f"{', '.join(DATA_SETS)}, a chain, or a matrix (default: %(default)s)",
-    )
-    add(
-        "--current-kind",
-        choices=["chain", "fisher", "covariance"],
-        help="what that holds, if it does not say",
-    )
-    add("--center", metavar="NAME=VALUE,...", help="the best fit, for a matrix")
-    add(
-        "--against",
-        metavar="CHAIN_OR_LN_B01",
-        help="the simpler model's run, or today's ln B01, for a chain",
-    )
-
+    data.add_arguments(parser)
     add = parser.add_argument_group("the question").add_argument
     add(
         "--model",
         action="append",
-        metavar='"NAME: a=0, b=Normal(0, 1)"',
-        help="give two, the simpler first (default: ΛCDM and w0waCDM)",
+        metavar='"NAME: a=Uniform(-1, 1), b=Normal(0, 1), c=0, a+b<0"',
+        help="give two or more, the simplest first (default: ΛCDM and w0waCDM)",
     )
     add(
         "--prior-width",
@@ -80,80 +57,75 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="the least ln B01 that E counts (default: -20)",
     )
     add("--threshold", type=float, default=5, help="the |ln B01| that is decisive (default: 5)")
+    add(
+        "--target",
+        type=float,
+        metavar="D",
+        help="also find the factor on each survey's information that reaches this decisiveness",
+    )
     output.add_arguments(parser)
 
 
 def run(options: argparse.Namespace) -> None:
     output.check(options)
-    labels = arguments.labels(options.probes)
-    probes = {
-        label: _probe(word, options) for label, word in zip(labels, options.probes, strict=True)
+    if options.target is not None:
+        fraction(options.target, "--target")
+    probes = data.probes(options)
+    question = {
+        "current": data.current(options),
+        "models": [*map(arguments.model, options.model)] if options.model else DARK_ENERGY,
+        "threshold": options.threshold,
     }
-    result = fw.forecast(
-        probes or fw.catalogue(),
-        current=_current(options),
-        models=[*map(arguments.model, options.model)] if options.model else DARK_ENERGY,
-        prior_width=arguments.numbers(options.prior_width, "--prior-width"),
-        floor=arguments.numbers(options.floor, "--floor"),
-        threshold=options.threshold,
+    widths = arguments.numbers(options.prior_width, "--prior-width")
+    floors = arguments.numbers(options.floor, "--floor")
+    result = fw.forecast(probes, **question, prior_width=widths, floor=floors)
+    table = fw.ranking(result)
+    if options.target is not None:
+        cases = list(zip(table.index, table.prior_width, strict=True))
+        scales = {
+            (label, width): _scale(probes[label], options.target, width, question)
+            for label, width in set(cases)
+        }
+        table["required_scale"] = [scales[case] for case in cases]
+    lines = [*_preamble(result, options, question["models"]), *_tables(result, table)]
+    output.write(options, result, table, "\n".join(lines))
+
+
+def _scale(probe: fw.Fisher, target: float, width: float, question: Mapping[str, Any]) -> float:
+    try:
+        with warnings.catch_warnings(action="ignore", category=fw.Caution):  # given already
+            return fw.required_scale(probe, decisiveness=target, prior_width=width, **question)
+    except OutOfReach:
+        return math.inf
+
+
+def _preamble(
+    result: xr.Dataset, options: argparse.Namespace, models: Sequence[fw.Model]
+) -> list[str]:
+    lines = [f"Today's data: {options.current}", *map(arguments.model_text, models)]
+    if result.fixed:
+        lines.append(f"Held fixed in the probes: {result.fixed}.")
+    lines.append(
+        f"D: the chance of a verdict beyond |ln B| = {result.threshold:g}. "
+        "E: the expected ln B for the true model."
     )
-    output.write(options, result, fw.ranking(result), _report(result))
+    if options.target is not None:
+        lines.append(f"needs ×: the factor on a survey's information for D = {options.target:g}.")
+    return lines
 
 
-def _probe(word: str, options: argparse.Namespace) -> fw.Fisher:
-    if Path(word).exists():
-        return fw.read_fisher(
-            word, names=options.names and options.names.split(","), kind=options.kind
-        )
-    if word not in fw.catalogue():
-        raise unknown("such file, and no built-in survey", word, fw.catalogue())
-    return fw.catalogue()[word]
-
-
-def _current(options: argparse.Namespace) -> Current:
-    word, kind = options.current, options.current_kind
-    if word.lower() in DATA_SETS and not kind:
-        current: Current = fw.today(word)
-    elif kind in ("fisher", "covariance") or (not kind and is_matrix(word)):
-        center = arguments.model(f"center: {options.center}").fixed if options.center else None
-        try:
-            matrix = fw.read_fisher(word, kind=kind, center=center)
-        except fw.InputError as error:
-            raise fw.InputError(str(error).replace("kind=", "--current-kind ")) from None
-        return _without_against(matrix, options)
-    else:
-        current = fw.read_chain(word)
-    if options.center:
-        raise fw.InputError("--center is only for a matrix; these data have their own best fit.")
-    if isinstance(current, fw.Chain) and options.against:
-        try:
-            simpler: float | fw.Chain = float(options.against)
-        except ValueError:
-            simpler = fw.read_chain(options.against)
-        return current.against(simpler)
-    return _without_against(current, options)
-
-
-def _without_against(current: Current, options: argparse.Namespace) -> Current:
-    if options.against:
-        raise fw.InputError(
-            "--against is only for a chain. Leave it out, or pass one as --current."
-        )
-    return current
-
-
-def _report(result: xr.Dataset) -> str:
-    lines = [
-        f"D: the chance that |ln B01| exceeds {result.threshold:g}. E: the expected ln B for the true model.",
-        *([f"Held fixed in the probes: {result.fixed}."] if result.fixed else []),
-    ]
-    formats = {heading: pattern.format for heading, pattern in _COLUMNS.values()}
-    for (width, floor), rows in fw.ranking(result).groupby(["prior_width", "floor"]):
-        now = result.ln_b01_now.sel(prior_width=width).item()
-        words = fw.describe_evidence(now, *result.truth.values)
-        table = rows[list(_COLUMNS)].set_axis(list(formats), axis=1).rename_axis(None)
-        lines += [
-            f"\nPrior width × {width:g}, floor {floor:g}. Today ln B01 = {now:.2f}: {words}.",
-            table.to_string(formatters=formats, col_space=8),
-        ]
-    return "\n".join(lines)
+def _tables(result: xr.Dataset, table: pd.DataFrame) -> list[str]:
+    first, *rivals = result.truth.values
+    columns = [name for name in _COLUMNS if name in table]
+    formats = {_COLUMNS[name][0]: _COLUMNS[name][1].format for name in columns}
+    lines = []
+    for (width, floor), rows in table.groupby(["prior_width", "floor"]):
+        lines.append(f"\nThe priors above, × {width:g} as wide; floor {floor:g}.")
+        today = result.ln_b01_now.sel(prior_width=width).values.ravel()
+        for index, (rival, now) in enumerate(zip(rivals, today, strict=True), 1):
+            lines.append(
+                f"Today ln B0{index} = {now:.2f}: {fw.describe_evidence(now, first, rival)}."
+            )
+        shown = rows[columns].set_axis(list(formats), axis=1).rename_axis(None)
+        lines.append(shown.to_string(formatters=formats, col_space=8))
+    return lines

@@ -1,12 +1,17 @@
 """Where a command's result goes."""
 
 import argparse
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 import fomwidgets as fw
+from fomwidgets.cli.messages import with_options
 from fomwidgets.io import tables
 from fomwidgets.io.atomic import replacing
 
@@ -54,3 +59,17 @@ def write(options: argparse.Namespace, result: Any, table: pd.DataFrame, report:
                 text = tables.to_csv(table) if suffix == ".csv" else tables.to_latex(table)
                 temporary.write_text(text, encoding="utf-8")
     print(tables.to_csv(table).rstrip() if options.csv else report)
+
+
+def complain(message: str) -> None:
+    """Print an error or a caution."""
+    print(f"fomwidgets: {with_options(message)}", file=sys.stderr)
+
+
+@contextmanager
+def printing_cautions() -> Iterator[None]:
+    """Give warnings without Python's file and line."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", fw.Caution)
+        warnings.showwarning = lambda message, *_, **__: complain(f"caution: {message}")
+        yield

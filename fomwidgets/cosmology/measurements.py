@@ -50,7 +50,7 @@ class Measurements:
         Any multiple of `nuisance`, shape (n,), may be added to the prediction. It is marginalized
         under a flat prior.
         """
-        whitening = np.linalg.inv(np.linalg.cholesky(covariance))
+        whitening, _ = scipy.linalg.lapack.dtrtri(np.linalg.cholesky(covariance), lower=True)
         if nuisance is not None:
             direction = whitening @ nuisance
             whitening -= np.outer(direction, direction @ whitening) / (direction @ direction or 1)
@@ -69,7 +69,10 @@ class Measurements:
         at, codes, columns, redshifts = _plan(self.quantities, self.redshifts)
         rows = np.array(points, dtype=float, order="C").reshape(-1, len(background.PARAMETERS))
         out = np.empty((len(rows), len(codes)))
-        _predict(rows, *background.distances(rows, at, massive), codes, columns, redshifts, out)
+        # One layout, so that Numba compiles the kernel once.
+        found = map(np.ascontiguousarray, background.distances(rows, at, massive))
+        transverse, hubble, r_drag, theta_star = found
+        _predict(rows, transverse, hubble, r_drag, theta_star, codes, columns, redshifts, out)
         return out.reshape(*points.shape[:-1], len(codes))
 
     def fisher(self, cosmology: Cosmology) -> Experiment:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from fomwidgets.fisher import Fisher
+from fomwidgets.survey import Provenance, Survey
 
 _DATA = files("fomwidgets.cosmology") / "data"
 
@@ -17,7 +18,8 @@ _ELONGATION = 12  # σ(wa) / σ(wp)
 
 def today_2010() -> Fisher:
     """A Gaussian reconstruction of the data that Trotta, Kunz & Liddle used."""
-    return Fisher(**json.loads((_DATA / "today_2010.json").read_text(encoding="utf-8")))
+    fisher = Fisher(**json.loads((_DATA / "today_2010.json").read_text(encoding="utf-8")))
+    return Survey(fisher, Provenance(source="Trotta, Kunz & Liddle", data=("2010",)), {})
 
 
 def table() -> pd.DataFrame:

@@ -5,6 +5,7 @@ imported until a survey is built.
 """
 
 import atexit
+import re
 from collections.abc import Callable
 from dataclasses import asdict, replace
 from functools import lru_cache, partial
@@ -92,13 +93,15 @@ def nuisance_derivatives(observable: Callable[[Array], Array], priors: Array) ->
 def neighbourhood(cosmology: Cosmology | None) -> Neighbourhood:
     """The universes around `cosmology`. They cost 19 runs of CAMB, once for each fiducial."""
     cosmology = fiducial(cosmology)
+    install = 'Run: pip install "camb>=2.0.2" pyccl'
     try:
-        import camb  # noqa: F401
+        import camb
         import pyccl  # noqa: F401
     except ImportError as error:
-        raise ImportError(
-            "Lensing and cluster surveys need the 'lensing' extra. Run: pip install camb pyccl"
-        ) from error
+        raise ImportError(f"These surveys need the 'lensing' extra. {install}") from error
+    if [*map(int, re.findall(r"\d+", camb.__version__))] < [2, 0, 2]:
+        # With those, a 3×2pt FoM comes out 15 to 25% too high.
+        raise ImportError(f"CAMB {camb.__version__} gives unreliable derivatives. {install}")
     return _neighbourhood(cosmology)
 
 

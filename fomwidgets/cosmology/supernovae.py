@@ -7,6 +7,7 @@ import math
 from dataclasses import replace
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
 
 from fomwidgets import linalg
@@ -135,7 +136,8 @@ def _checked_covariance(covariance: ArrayLike, size: int) -> Array:
     unit, _ = linalg.unit_diagonal(matrix)
     if np.abs(unit - unit.T).max() > 1e-4:
         raise InputError("The covariance is not symmetric. Check the order of rows and columns.")
-    if np.linalg.eigvalsh(unit)[0] < 1e-12:
+    root, failure = scipy.linalg.lapack.dpotrf(unit)
+    if failure or root.diagonal().min() ** 2 < 1e-12:
         raise InputError(
             "The covariance is not positive definite. If it holds only the systematic errors, add "
             "the statistical variances to its diagonal."

@@ -23,6 +23,10 @@ MOST_SCALE = 1e8
 _STEPS_PER_DECADE, _LEAST_STEPS = 10, 32
 
 
+class OutOfReach(InputError):
+    """No size in the range gives the target."""
+
+
 def required_scale(
     probe: Fisher,
     *,
@@ -86,7 +90,7 @@ def required_size(
 
     size, reached = _first_reaching(at, _scan(low, high), target)
     if reached < target:
-        raise InputError(
+        raise OutOfReach(
             f"A decisiveness of {target:g} is out of reach for {name} from {low:g} to {high:g}: the most "
             f"is {reached:.4f}, at {name} = {size:.4g}. Widen that range, or add a probe that breaks "
             "a degeneracy or lifts a systematic floor."

@@ -1,6 +1,7 @@
 """`forecast`: the one entry point. It is exact where it can be, and samples where it must."""
 
 import json
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -9,9 +10,10 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from fomwidgets.chain import Chain
-from fomwidgets.errors import InputError
+from fomwidgets.errors import Caution, InputError
 from fomwidgets.fisher import Fisher
 from fomwidgets.forecasting import dataset
+from fomwidgets.forecasting.cautions import cautions
 from fomwidgets.forecasting.exact_result import exact_variables
 from fomwidgets.forecasting.inputs import Inputs, checked_axes
 from fomwidgets.forecasting.present import Current, completed, held_by
@@ -111,6 +113,10 @@ def forecast(
 
     attrs: dict[str, Any] = {"threshold": inputs.threshold}
     attrs["fixed"] = ", ".join(f"{name} = {value:g}" for name, value in reduced.fixed.items())
+    doubts = list(cautions(inputs.probes, present, scope))
+    attrs["cautions"] = "\n".join(doubts)
+    for doubt in doubts:
+        warnings.warn(doubt, Caution, stacklevel=2)
     if pair and not asks_to_sample:
         values = exact_variables(inputs, reduced, pair, widths, floors)
         attrs |= {"method": "exact", "null": json.dumps(pair.null, ensure_ascii=False)}

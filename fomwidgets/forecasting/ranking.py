@@ -18,7 +18,8 @@ def ranking(result: xr.Dataset, by: str = "decisiveness") -> pd.DataFrame:
         raise unknown("figure of merit", by, FIGURES_OF_MERIT)
     result = with_all_axes(result)
     misleading = verdicts(result).misleading
-    columns = result[list(FIGURES_OF_MERIT)].assign(misleading=misleading)
+    errors = [f"{name}_error" for name in FIGURES_OF_MERIT if f"{name}_error" in result]
+    columns = result[[*FIGURES_OF_MERIT, *errors]].assign(misleading=misleading)
     axes = ["prior_width", "floor"]
     table = columns.to_dataframe().reset_index()
     table = table.iloc[best_first(table[by].values, table.expected_evidence.values)]

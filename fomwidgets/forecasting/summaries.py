@@ -1,7 +1,7 @@
 """Summarize today's data, of whatever kind, as a `Present`."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -13,7 +13,7 @@ from fomwidgets.errors import InputError, about, quoted
 from fomwidgets.fisher import Fisher
 from fomwidgets.forecasting.present import Current, Present, held_by
 from fomwidgets.forecasting.scope import Nested, Scope
-from fomwidgets.inference import from_chain
+from fomwidgets.inference import from_chain, truncated
 from fomwidgets.inference.evidence import Posterior, posterior
 from fomwidgets.inference.fitting import gaussian_at
 from fomwidgets.inference.matching import matched_likelihood
@@ -22,12 +22,13 @@ from fomwidgets.likelihood import Likelihood
 from fomwidgets.linalg import Array
 from fomwidgets.models import Model, Normal, widened
 from fomwidgets.parameters import check_spelling
+from fomwidgets.survey import Survey
 
 _SAMPLES = 4096
 
 
 def summarize(
-    current: Current, models: Sequence[Model], scope: Scope, widths: Array, wanted: Iterable[str]
+    current: Current, models: Sequence[Model], scope: Scope, widths: Array, wanted: Collection[str]
 ) -> Present:
     """Reduce today's data to a Gaussian with, where they are known, the models' true evidences.
 
@@ -36,19 +37,12 @@ def summarize(
     if isinstance(current, Present):
         return current
     if isinstance(current, Fisher):
-        return Present(current, held_by(current))
+        contains = current.provenance.data if isinstance(current, Survey) else ()
+        return Present(current, held_by(current), contains)
     if isinstance(current, Likelihood):
         return _from_likelihood(current.suited_to(*models), models, scope, widths)
     with about("Today's chain"):
-        plain, seen = _from_chain(current, scope, wanted)
-        if current.ln_b01 is None:
-            return plain
-        if not seen.keys() <= models[0].fixed.keys():
-            raise InputError(
-                "Its evidence ratio needs a first model that fixes the tested parameters."
-            )
-        found = _embedded(*from_chain.matched(current, seen, current.ln_b01), seen, scope.origin)
-        return replace(plain, matched=dict.fromkeys(widths.tolist(), found))
+        return _from_chain(current, models, scope, widths, wanted)
 
 
 def _from_likelihood(
@@ -80,12 +74,14 @@ def summarize_nested(
     scope: Scope,
     pair: Nested,
     widths: Array,
-    wanted: Iterable[str],
+    wanted: Collection[str],
 ) -> Present:
     """`summarize` for a nested pair: the evidence-matched Gaussian, in the tested parameters."""
     if isinstance(current, Chain) and current.ln_b01 is not None:
         with about("Today's chain"):
-            return _from_chain_and_ratio(current, current.ln_b01, scope, pair, widths, wanted)
+            plain, null = _plain_gaussian(current, models, scope, widths, wanted)
+            from_chain.check_shape(current, list(null), null)
+            return _matched_at_each_width(current, current.ln_b01, plain, null, pair, widths)
     if not isinstance(current, Likelihood):
         return summarize(current, models, scope, widths, wanted)
 
@@ -106,9 +102,29 @@ def summarize_nested(
 
 
 def _from_chain(
-    chain: Chain, scope: Scope, wanted: Iterable[str]
+    chain: Chain, models: Sequence[Model], scope: Scope, widths: Array, wanted: Collection[str]
+) -> Present:
+    """One likelihood for every prior width, fitted or matched under the run's own priors."""
+    plain, seen = _plain_gaussian(chain, models, scope, widths, wanted)
+    if not seen:
+        return plain
+    null = {name: value for name, value in seen.items() if name in models[0].fixed}
+    if truncated.is_cut(chain, seen):
+        found = truncated.likelihood(chain, seen, list(null))
+    else:
+        from_chain.check_shape(chain, list(seen), null)
+        if chain.ln_b01 is None:
+            return plain
+        found = from_chain.matched(chain, seen, chain.ln_b01)
+    return replace(
+        plain, matched=dict.fromkeys(widths.tolist(), _embedded(*found, seen, scope.origin))
+    )
+
+
+def _plain_gaussian(
+    chain: Chain, models: Sequence[Model], scope: Scope, widths: Array, wanted: Collection[str]
 ) -> tuple[Present, dict[str, float]]:
-    """The plain Gaussian, and the first model's point in the named parameters that were sampled."""
+    """The Gaussian with a chain's moments, and the origin in the named parameters that it samples."""
     held, free, point = held_by(chain), from_chain.varying(chain), scope.origin | scope.held
     check_spelling(free, point)
     if frozen := [
@@ -120,26 +136,35 @@ def _from_chain(
         )
     seen = {name: value for name, value in point.items() if name in free}
     gaussian = from_chain.likelihood(chain, list(seen), wanted)
-    if seen:
-        from_chain.check(chain, seen)
-    if chain.ln_b01 is not None and (others := [name for name in seen if name not in scope.tested]):
+    from_chain.check_size(chain)
+    truncated.check_priors(chain, seen, [widened(m, widths.max(), models[0].fixed) for m in models])
+    if chain.ln_b01 is not None:
+        _check_ratio(chain, seen, scope, models[0])
+    return Present(gaussian, held), seen
+
+
+def _check_ratio(chain: Chain, seen: dict[str, float], scope: Scope, first: Model) -> None:
+    if not seen:
+        raise InputError("It samples no tested parameter, so it can have no evidence ratio.")
+    if others := [name for name in seen if name not in scope.tested]:
         raise InputError(
             f"Its evidence ratio is for a run that samples {quoted(others)}, in which the models do "
             "not differ. Leave that out of the models."
         )
-    return Present(gaussian, held), seen
+    if not seen.keys() <= first.fixed.keys():
+        raise InputError("Its evidence ratio needs a first model that fixes the tested parameters.")
+    if chain.simpler is not None:
+        from_chain.check_simpler(chain, chain.simpler, seen)
 
 
-def _from_chain_and_ratio(
+def _matched_at_each_width(
     chain: Chain,
     own_ln_b01: float,
-    scope: Scope,
+    plain: Present,
+    seen: Iterable[str],
     pair: Nested,
     widths: Array,
-    wanted: Iterable[str],
 ) -> Present:
-    plain, seen = _from_chain(chain, scope, wanted)
-
     def matched(width: float) -> tuple[ArrayLike, ArrayLike]:
         # A prior too narrow to hold enough samples borrows the likelihood matched at a wider one.
         needed = min(4 * from_chain.LEAST_SAMPLES, chain.effective_size / 2)

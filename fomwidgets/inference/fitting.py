@@ -10,8 +10,10 @@ from fomwidgets.errors import InputError, about, quoted
 from fomwidgets.fisher import Fisher
 from fomwidgets.likelihood import Likelihood
 from fomwidgets.linalg import Array
-from fomwidgets.models import Model, Normal, Prior, Uniform
+from fomwidgets.models import Model, Prior, Uniform, is_within
 from fomwidgets.parameters import check_spelling, varies
+
+_BLOCK = 4096  # points that are fitted together; each needs about 3 kB
 
 
 @dataclass(frozen=True)
@@ -126,6 +128,9 @@ def laplace(space: Space, points: Array, hopeless: float) -> tuple[Array, Array]
     ``-inf`` where the model is impossible, or χ² stays above `hopeless`.
     """
     count, size = len(points), len(space.inner)
+    if count > _BLOCK:
+        parts = [laplace(space, points[i : i + _BLOCK], hopeless) for i in range(0, count, _BLOCK)]
+        return np.concatenate([x for x, _ in parts]), np.concatenate([x for _, x in parts])
     chi2, information = np.full(count, np.inf), np.tile(np.eye(size), (count, 1, 1))
     active = np.arange(count)
     for iteration in range(12):
@@ -172,11 +177,7 @@ def _check_names(likelihood: Likelihood, model: Model) -> None:
                 )
         elif name in likelihood.bounds:
             low, high = likelihood.bounds[name]
-            if isinstance(value, Uniform):
-                inside = low <= value.low and value.high <= high
-            else:
-                inside = not isinstance(value, Normal) and low <= value <= high
-            if not inside:
+            if not is_within(value, low, high):
                 raise InputError(
                     f"With these data {name!r} must stay from {low:g} to {high:g}, which {value} "
                     "does not. Fix it there, or give it a Uniform prior in that range."

@@ -1,7 +1,7 @@
 """A chain's posterior as a likelihood: its priors taken out, and its fitness for that checked."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -15,12 +15,18 @@ from fomwidgets.inference import gaussianity
 from fomwidgets.inference.matching import matched_likelihood
 from fomwidgets.linalg import Array
 from fomwidgets.models import Normal, Prior
-from fomwidgets.parameters import CONVERTIBLE, HELD_BY_DEFAULT, independent_names, is_cosmological
+from fomwidgets.parameters import (
+    CONVERTIBLE,
+    HELD_BY_DEFAULT,
+    independent_names,
+    is_cosmological,
+    varies,
+)
 
 LEAST_SAMPLES = 100
-_MOST_CUT = 0.01  # the share of the Gaussian that may lie beyond a prior's edge
 _MOST_SKEWNESS, _MOST_KURTOSIS = 1.2, 3.5
 _MOST_DENSITY_ERROR = 0.3
+_NEED_H = {"h", "H0", "omegam", "omegab", "omegac", "omegade"}
 
 
 class Reweighted(NamedTuple):
@@ -55,7 +61,7 @@ def held_by(chain: Chain) -> dict[str, float]:
     return {name: values[name] for name in HELD_BY_DEFAULT if name not in free}
 
 
-def likelihood(chain: Chain, named: Sequence[str], wanted: Iterable[str]) -> Fisher:
+def likelihood(chain: Chain, named: Sequence[str], wanted: Collection[str]) -> Fisher:
     """The Gaussian in the `named`, the cosmological and the `wanted` parameters.
 
     The run's priors on the `named` ones come out. Those on the others stay, as part of the data.
@@ -68,7 +74,13 @@ def likelihood(chain: Chain, named: Sequence[str], wanted: Iterable[str]) -> Fis
             f"It has {quoted(free)}, and neither the models nor the probes name any of them. "
             "Use .rename(), or read_chain(..., names=)."
         )
-    mean, covariance = gaussianity.moments(_columns(chain, names), chain.weights)
+    angles = [name for name in free if "theta" in name.lower()]
+    if angles and is_cosmological(names) and not varies("h", tuple(names)) and _NEED_H & {*wanted}:
+        raise InputError(
+            f"It has {angles[0]!r} but no H0, so what it says of the probes' h and densities would "
+            "be lost. Add H0 to the chain as a derived column."
+        )
+    mean, covariance = gaussianity.moments(columns(chain, names), chain.weights)
     posterior = Fisher.from_covariance(names, covariance).matrix
     priors = [chain.priors.get(name) if name in named else None for name in names]
     prior_mean, precision = _gaussian_priors(priors)
@@ -84,65 +96,89 @@ def likelihood(chain: Chain, named: Sequence[str], wanted: Iterable[str]) -> Fis
     return Fisher(names, matrix, mean + linalg.solve(matrix, precision * (mean - prior_mean)))
 
 
-def check(chain: Chain, point: Mapping[str, float]) -> None:
-    """Refuse a chain that a Gaussian cannot stand for in these parameters, or at this point of them."""
-    effective = chain.effective_size
-    if effective < LEAST_SAMPLES:
+def check_size(chain: Chain) -> None:
+    """Refuse a chain that is too short."""
+    if chain.effective_size < LEAST_SAMPLES:
         raise InputError(
-            f"It is worth only {effective:.0f} independent samples, and a forecast needs "
-            f"{LEAST_SAMPLES}. Run it for longer."
+            f"It is worth only {chain.effective_size:.0f} independent samples, and a forecast needs "
+            f"{LEAST_SAMPLES}. Run it for longer, or cut less with burn_in=."
         )
-    for name in point:
-        low, high = chain.bounds.get(name, (-np.inf, np.inf))
-        nearest = min(chain.mean(name) - low, high - chain.mean(name)) / chain.std(name)
-        if scipy.special.ndtr(-nearest) > _MOST_CUT:
-            raise InputError(
-                f"It is cut by its prior: the mean of {name!r} is only {nearest:.1f}σ from an end "
-                f"of ({low:g}, {high:g}), so the likelihood beyond is unknown. Run it again with a "
-                "wider prior, or with more data."
-            )
 
-    values = _columns(chain, list(point))
-    mean, covariance = gaussianity.moments(values, chain.weights)
-    whiten = np.linalg.cholesky(Fisher.from_covariance(point, covariance).matrix)
-    white = (values - mean) @ whiten
-    skewness, kurtosis = gaussianity.shape(white, chain.weights, effective)
+
+def check_simpler(chain: Chain, simpler: Chain, null: Mapping[str, float]) -> None:
+    """Refuse a run that is not the `chain`'s model with these parameters at their `null` values."""
+    remedy = "Pass the first model's run on the same data, or ln B01 as a number."
+    free = {*varying(simpler)}
+    if is_cosmological(free):
+        free |= HELD_BY_DEFAULT.keys() - held_by(simpler).keys()
+    constant = {name: float(x[0]) for name, x in simpler.samples.items()}
+    fixed = held_by(simpler) | dict(simpler.fixed) | constant
+    for name, value in (held_by(chain) | dict(null)).items():
+        if name in free:
+            raise InputError(f"The simpler run samples {name!r}, which should be fixed. {remedy}")
+        if not math.isclose(fixed.get(name, value), value, rel_tol=1e-3, abs_tol=1e-9):
+            raise InputError(
+                f"The simpler run has {name} = {fixed[name]:g}, not {value:g}. {remedy}"
+            )
+    for one, other in (chain, simpler), (simpler, chain):
+        sampled = one.bounds.keys() | one.priors.keys()
+        known = other.bounds or other.priors  # or else it may be only some of its run's columns
+        if known and (alone := sorted(sampled - {*other.names, *null})):
+            raise InputError(f"Only one of the two runs samples {quoted(alone)}. {remedy}")
+
+
+def check_shape(chain: Chain, names: Sequence[str], null: Mapping[str, float]) -> None:
+    """Refuse a chain that a Gaussian cannot stand for in these parameters, or at the `null`."""
+    white, _ = _whitened(chain, dict.fromkeys(names, 0.0))
+    skewness, kurtosis = gaussianity.shape(white, chain.weights, chain.effective_size)
     if skewness.beyond(_MOST_SKEWNESS) or kurtosis.beyond(_MOST_KURTOSIS):
         raise InputError(
-            f"It is too far from Gaussian in {quoted(point)}: strongly skewed, flat-topped, or with "
+            f"It is too far from Gaussian in {quoted(names)}: strongly skewed, flat-topped, or with "
             "several peaks. Add data that make it one rounded peak, or test other parameters."
         )
-    if chain.ln_b01 is None:
-        null = (np.array(list(point.values())) - mean) @ whiten
-        error = gaussianity.density_error(white, chain.weights, effective, null)
+    if chain.ln_b01 is None and null:
+        white, point = _whitened(chain, null)
+        error = gaussianity.density_error(white, chain.weights, chain.effective_size, point)
         if error.beyond(_MOST_DENSITY_ERROR):
-            raise InputError(
-                f"It is not Gaussian enough to give today's odds: the simpler model lies "
-                f"{np.linalg.norm(null):.1f}σ out, where the chain's skewness changes the density by "
-                f"over {_MOST_DENSITY_ERROR:.0%}. Give the true evidence ratio, with "
-                "chain.against(the simpler model's run, or ln B01); on the command line, --against."
-            )
+            raise needs_ratio(float(np.linalg.norm(point)))
+
+
+def needs_ratio(distance: float) -> InputError:
+    """The error for a chain whose density is not known this many σ out."""
+    return InputError(
+        f"It is not Gaussian enough to give today's odds: the simpler model lies {distance:.1f}σ "
+        "out, where the density depends on the chain's shape. Give the true evidence ratio, as the "
+        "simpler model's run or as ln B01, with .against()."
+    )
+
+
+def _whitened(chain: Chain, point: Mapping[str, float]) -> tuple[Array, Array]:
+    """The samples of a point's parameters, and the point, where those have unit covariance."""
+    values = columns(chain, list(point))
+    mean, covariance = gaussianity.moments(values, chain.weights)
+    whiten = np.linalg.cholesky(Fisher.from_covariance(point, covariance).matrix)
+    return (values - mean) @ whiten, (np.array(list(point.values())) - mean) @ whiten
 
 
 def reweighted(chain: Chain, priors: Mapping[str, Prior]) -> Reweighted:
     """The posterior of these parameters, had the run used `priors` on them."""
     ln_weight = np.log(chain.weights)
     for name, prior in priors.items():
-        ln_weight += prior.ln_density(chain[name]) - _ln_own_prior(chain, name, chain[name])
+        ln_weight += prior.ln_density(chain[name]) - ln_own_prior(chain, name, chain[name])
     weights = np.exp(ln_weight - ln_weight.max())
     total = weights.sum()
     weights /= total
     effective = chain.effective_size * (chain.weights @ chain.weights) / (weights @ weights)
-    mean, covariance = gaussianity.moments(_columns(chain, list(priors)), weights)
+    mean, covariance = gaussianity.moments(columns(chain, list(priors)), weights)
     return Reweighted(mean, covariance, ln_weight.max() + math.log(total), effective)
 
 
 def matched(chain: Chain, null: Mapping[str, float], ln_b01: float) -> tuple[Array, Array]:
     """A and A φ̂ of the evidence-matched Gaussian, matched once, under the run's own priors."""
     point = np.array(list(null.values()))
-    mean, covariance = gaussianity.moments(_columns(chain, list(null)) - point, chain.weights)
+    mean, covariance = gaussianity.moments(columns(chain, list(null)) - point, chain.weights)
     prior_mean, precision = _gaussian_priors([chain.priors.get(name) for name in null])
-    ln_prior = sum(np.sum(_ln_own_prior(chain, name, np.array(x))) for name, x in null.items())
+    ln_prior = sum(np.sum(ln_own_prior(chain, name, np.array(x))) for name, x in null.items())
     return matched_likelihood(mean, covariance, ln_b01 + ln_prior, prior_mean - point, precision)
 
 
@@ -152,7 +188,8 @@ def _gaussian_priors(priors: Sequence[Normal | None]) -> tuple[Array, Array]:
     return mean, precision
 
 
-def _ln_own_prior(chain: Chain, name: str, x: Array) -> Array | float:
+def ln_own_prior(chain: Chain, name: str, x: Array) -> Array | float:
+    """The log density of the run's prior on a parameter, within its bounds."""
     low, high = chain.bounds.get(name, (-math.inf, math.inf))
     if prior := chain.priors.get(name):
         kept = np.diff(scipy.special.ndtr((np.array([low, high]) - prior.mean) / prior.sigma))
@@ -165,5 +202,6 @@ def _ln_own_prior(chain: Chain, name: str, x: Array) -> Array | float:
     return -math.log(high - low)
 
 
-def _columns(chain: Chain, names: Sequence[str]) -> Array:
+def columns(chain: Chain, names: Sequence[str]) -> Array:
+    """These parameters' samples, shape (N, names)."""
     return np.array([chain[name] for name in names]).T

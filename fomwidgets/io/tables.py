@@ -10,6 +10,9 @@ _HEADINGS = {
     "floor": "Floor",
     "decisiveness": r"$\mathcal{D}$",
     "expected_evidence": r"$\mathcal{E}$",
+    "decisiveness_error": r"$\sigma(\mathcal{D})$",
+    "expected_evidence_error": r"$\sigma(\mathcal{E})$",
+    "required_scale": "Scale needed",
     "detf_fom": "DETF FoM",
     "design": "Design",
     "cost": "Cost",
@@ -22,13 +25,19 @@ _HEADINGS = {
     "limit_without": "Without it",
     "misleading": r"$P(\mathrm{misled})$",
 }
-_DECIMALS = {
-    "decisiveness": 3,
-    "expected_evidence": 2,
-    "misleading": 4,
-    "ln_b": 2,
-    "ln_b_error": 2,
-    "probability": 3,
+_FORMATS = {
+    "decisiveness": ".3f",
+    "decisiveness_error": ".1g",
+    "expected_evidence": ".2f",
+    "expected_evidence_error": ".1g",
+    "misleading": ".4f",
+    "required_scale": ".3g",
+    "ln_b": ".2f",
+    "ln_b_error": ".2f",
+    "probability": ".3f",
+    "upper_limit": "#.3g",
+    "limit_error": ".1g",
+    "limit_without": "#.3g",
 }
 _LATEX = str.maketrans(
     {character: "\\" + character for character in "&%$#_{}"}
@@ -40,7 +49,7 @@ _LATEX = str.maketrans(
 
 
 def to_csv(table: pd.DataFrame) -> str:
-    """Full precision. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    """A table at full precision. Text that a spreadsheet would run gets a leading apostrophe."""
 
     def inert(cell: object) -> object:
         runs = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
@@ -55,9 +64,13 @@ def to_csv(table: pd.DataFrame) -> str:
 
 
 def to_latex(table: pd.DataFrame) -> str:
-    """A ``tabular`` that needs no package."""
+    """A table, such as `ranking` or `Mixture.table` gives, as a ``tabular`` that needs no package."""
     table = table.reset_index()
-    headings = [_HEADINGS.get(column) or _cell(column, "") for column in table]
+    known = dict(_HEADINGS)
+    if "level" in table.attrs:
+        limit = f"{100 * table.attrs['level']:g}% limit on {table.attrs['parameter']}"
+        known["upper_limit"] = _cell(limit, "")
+    headings = [known.get(column) or _cell(str(column), "") for column in table]
     rows = [map(_cell, row, table.columns) for row in table.itertuples(index=False)]
     head, *body = (" & ".join(cells) + r" \\" for cells in (headings, *rows))
     alignment = "l" + "r" * (len(headings) - 1)
@@ -70,6 +83,6 @@ def _cell(value: str | float, column: str) -> str:
         return " ".join(value.split()).translate(_LATEX)
     if not math.isfinite(value):
         return "--"
-    text = f"{value:.{_DECIMALS[column]}f}" if column in _DECIMALS else f"{value:.4g}"
+    text = format(value, _FORMATS.get(column, ".4g"))
     mantissa, _, exponent = text.partition("e")
     return rf"${mantissa} \times 10^{{{int(exponent)}}}$" if exponent else f"${text}$"

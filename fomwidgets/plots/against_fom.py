@@ -6,7 +6,6 @@ import numpy as np
 from bokeh.models import BasicTicker
 from bokeh.plotting import figure
 
-from fomwidgets.forecasting.ranking import best_first
 from fomwidgets.linalg import Array
 from fomwidgets.plots import style
 from fomwidgets.plots.plot import Frame, Plot
@@ -43,9 +42,8 @@ def _positions(merits: dict[str, Array], merit: str) -> tuple[Array, Array]:
     return fom.clip((fom.max() or 1) / 10**_DECADES), merits[merit]
 
 
-def _ranks(merits: dict[str, Array], merit: str) -> tuple[Array, Array]:
-    tie_break = merits["expected_evidence"]
-    x, y = (1.0 + best_first(merits[name], tie_break).argsort() for name in ("detf_fom", merit))
+def _ranks(scene: Scene, prior_width: float, floor: float, rank_by: str) -> tuple[Array, Array]:
+    x, y = (scene.ranks(prior_width, floor, by) for by in ("detf_fom", _rank_merit(rank_by)))
     return x, y
 
 
@@ -56,7 +54,7 @@ def _values_plot(merit: str, title: str) -> Plot:
         moved = np.count_nonzero(x != merits["detf_fom"])
         return {
             "probes": merits | {"probe": scene.probes, "x": x, "y": y},
-            "x_range": style.span(x.min() / 2, x.max() * 2),
+            **style.log_x(x.min() / 2, x.max() * 2),
             "y_range": style.padded(
                 np.array([0, 1]) if merit == "decisiveness" else np.append(y, 0)
             ),
@@ -77,7 +75,7 @@ def _rank_merit(rank_by: str) -> str:
 
 def _rank_points(scene: Scene, prior_width: float, floor: float, rank_by: str) -> Frame:
     merits, merit = scene.merits(prior_width, floor), _rank_merit(rank_by)
-    x, y = _ranks(merits, merit)
+    x, y = _ranks(scene, prior_width, floor, rank_by)
     best_last = style.span(1.04 * len(x) + 0.5, 0.5 - 0.04 * len(x))
     return {
         "probes": merits | {"probe": scene.probes, "x": x, "y": y},
@@ -91,11 +89,11 @@ def _rank_points(scene: Scene, prior_width: float, floor: float, rank_by: str) -
 def _rank_selected(
     scene: Scene, probe: str, prior_width: float, floor: float, rank_by: str
 ) -> Frame:
-    return _selected(scene, probe, *_ranks(scene.merits(prior_width, floor), _rank_merit(rank_by)))
+    return _selected(scene, probe, *_ranks(scene, prior_width, floor, rank_by))
 
 
 def _selected(scene: Scene, probe: str, x: Array, y: Array) -> Frame:
-    at = [scene.probes.index(probe)]
+    at = [scene.rows[probe]]
     return {"selected": {"x": x[at], "y": y[at]}}
 
 

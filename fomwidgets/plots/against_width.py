@@ -18,6 +18,7 @@ def _build(label: str, color: str, split: bool = False) -> figure:
     if split:
         drawn.varea("width", 0, "first", source=curve, color=style.FIRST, alpha=0.7)
         drawn.varea("width", "first", "value", source=curve, color=style.SECOND, alpha=0.7)
+        style.key(drawn)
     drawn.hspan([0], color=style.NEUTRAL, line_dash="dotted")
     drawn.line("width", "value", source=curve, color=color, line_width=2)
     dots = drawn.scatter("width", "value", source=curve, color=color, size=5)
@@ -31,16 +32,17 @@ def _curve(scene: Scene, extent: Array, caption: str, **columns: Array) -> Frame
     widths = np.array(scene.widths)[order]
     return {
         "curve": {"width": widths} | {name: values[order] for name, values in columns.items()},
-        "x_range": style.span(widths[0] / 1.1, widths[-1] * 1.1),
+        **style.log_x(widths[0] / 1.1, widths[-1] * 1.1),
         "y_range": style.padded(np.append(extent, 0)),
         "caption": {"text": caption},
     }
 
 
 def _decisiveness(scene: Scene, probe: str) -> Frame:
-    chance = scene.decisive[scene.probes.index(probe)].sum(axis=1)
-    caption = "Blue: for {}. Orange: for {}.".format(*scene.models)
-    return _curve(scene, np.ones(1), caption, value=chance.sum(axis=-1), first=chance[:, 0])
+    chance = scene.decisive[scene.rows[probe]].sum(axis=1)
+    caption = "The chance of a decisive verdict for each model."
+    frame = _curve(scene, np.ones(1), caption, value=chance.sum(axis=-1), first=chance[:, 0])
+    return frame | {"key": style.verdict_key(scene.models)}
 
 
 def _evidence(scene: Scene, probe: str, floor: float) -> Frame:

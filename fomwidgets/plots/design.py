@@ -7,7 +7,6 @@ from typing import Any
 import contourpy
 import numpy as np
 import xarray as xr
-from bokeh.models import FixedTicker
 from bokeh.plotting import figure
 
 from fomwidgets.design.space import describe
@@ -53,7 +52,6 @@ def _build_map() -> figure:
         "", "Factor on the prior's width", height=320, x_scale="log", y_scale="log"
     )
     drawn.yaxis.formatter = drawn.xaxis[0].formatter
-    drawn.xaxis.ticker = FixedTicker(name="x_ticks")  # Bokeh's collide on less than two decades
     cells = style.source("cells", "left right bottom top size width decisiveness")
     shade = drawn.quad(
         "left",
@@ -99,9 +97,8 @@ def _map(scene: DesignScene, others: Values, target: float) -> Frame:
         "contour": {
             axis: [np.exp(line)[:, i].tolist() for line in lines] for i, axis in enumerate("xy")
         },
-        "x_range": style.span(x[0], x[-1]),
+        **style.log_x(x[0], x[-1]),
         "y_range": style.span(y[0], y[-1]),
-        "x_ticks": {"ticks": sorted({float(f"{v:.1g}") for v in np.geomspace(x[1], x[-2], 5)})},
         "x_axis": {"axis_label": style.axis_text(scene.size)},
         "caption": {
             "text": "Greyer is more decisive. "

@@ -76,13 +76,15 @@ def _outcomes(scene: Scene, probe: str, prior_width: float, floor: float) -> Fra
     tallest = max(density.max(), 0.02)
     piled_label = "at the floor" if low == floor else f"below {low:g}".replace("-", "−")
     start, end = low - 2.5 * size, high + 2 * size
+    pile_tops = np.minimum(piled / size, tallest)
+    beside_pile = max(pile_tops.max(), density[:, : len(edges) // 3 + 1].max())
     today = np.clip(now, start, end)
     return {
         "bins": {"left": edges[:-1], "right": edges[1:], "first": density[0], "second": density[1]},
         "piles": {
             "left": low - size * np.array([2, 1]),
             "right": low - size * np.array([1, 0]),
-            "top": np.minimum(piled / size, tallest),
+            "top": pile_tops,
             "probability": piled,
             "color": _COLORS,
             "legend": [
@@ -95,7 +97,7 @@ def _outcomes(scene: Scene, probe: str, prior_width: float, floor: float) -> Fra
         "marks": {"x": np.array([now, ceiling]), "top": tallest * np.array([1.12, 1.24])},
         "labels": {
             "x": np.array([today, end, start + size / 2]),
-            "y": tallest * np.array([1.12, 1.24, 1.01]),
+            "y": np.append(tallest * np.array([1.12, 1.24]), 1.01 * beside_pile),
             "text": [
                 f"today {now:.1f}".replace("-", "−"),
                 f"{'ceiling' if scene.null else 'highest'} {ceiling:.1f}",

@@ -21,6 +21,8 @@ from fomwidgets.plots.plot import Choice, Groups, asset, bokeh_js, controls_of
 
 MAX_STATES = 400_000
 
+_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+
 
 def render(
     title: str,
@@ -69,7 +71,7 @@ def render(
         },
         "bokeh": {"code": bokeh_js(), "version": bokeh.__version__},
     }
-    text = json.dumps(content, separators=(",", ":"))[:-1] + f',"pool":[{",".join(pool.index)}]}}'
+    text = _json(content)[:-1] + f',"pool":[{",".join(pool.index)}]}}'
     return Template(asset("page.html")).substitute(
         title=html.escape(title),
         style=asset("figure.css"),
@@ -77,7 +79,7 @@ def render(
             _control(name, choice, values[name].index(selection[name]))
             for name, choice in choices.items()
         ),
-        content=base64.b64encode(gzip.compress(text.encode(), compresslevel=6, mtime=0)).decode(),
+        content=base64.b64encode(gzip.compress(text.encode(), compresslevel=4, mtime=0)).decode(),
         script=asset("figure.js") + asset("page.js"),
     )
 
@@ -96,8 +98,10 @@ class _Pool:
         return self._add(references)
 
     def _add(self, value: Any) -> int:
+        if isinstance(value, float) and math.isfinite(value):  # the commonest, and slow to encode
+            return self.index.setdefault(repr(float(value)), len(self.index))
         if not isinstance(value, np.ndarray):
-            return self.index.setdefault(json.dumps(value, separators=(",", ":")), len(self.index))
+            return self.index.setdefault(_json(value), len(self.index))
         key = value.astype(float).tobytes()
         if key not in self._arrays:  # five digits are more than a screen shows
             text = f"[{','.join(['%.5g'] * value.size)}]" % tuple(value.tolist())

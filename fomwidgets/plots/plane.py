@@ -60,14 +60,14 @@ def _build() -> figure:
 
 
 def _map(scene: Scene, probe: str, prior_width: float) -> Frame:
-    law, modes = scene.law(probe, prior_width), scene.modes(probe, prior_width)
+    law, axes = scene.law(probe, prior_width), np.linalg.inv(scene.modes(probe, prior_width))
     assert isinstance(law, Law), "only an exact result has this view"
     names, null = list(scene.null), np.array(list(scene.null.values()))
     contours = [
-        regions.contour(law, modes, level, future) for future in (False, True) for level in _LEVELS
+        regions.contour(law, axes, level, future) for future in (False, True) for level in _LEVELS
     ]
     for_first, undecided = (
-        regions.noiseless_level(law, modes, sign * scene.threshold) for sign in (1, -1)
+        regions.noiseless_level(law, axes, sign * scene.threshold) for sign in (1, -1)
     )
 
     center, reach = contours[1][0], np.hypot(*contours[1][1:])

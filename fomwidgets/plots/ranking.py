@@ -3,7 +3,6 @@
 import numpy as np
 from bokeh.plotting import figure
 
-from fomwidgets.forecasting.ranking import best_first
 from fomwidgets.plots import style
 from fomwidgets.plots.plot import Frame, Plot
 from fomwidgets.plots.scene import Scene
@@ -22,7 +21,7 @@ MERIT_TOOLTIPS = (
     ("DETF FoM", "@detf_fom"),
 )
 
-_AXIS_PIXELS, _ROW_PIXELS = 55, 25
+_AXIS_PIXELS, _ROW_PIXELS = 75, 25
 _MOST_ROWS = 600  # browsers refuse a much taller canvas
 
 
@@ -50,16 +49,12 @@ def _build() -> figure:
     target = drawn.hbar(right="end", fill_alpha=0, source=rows, **band)
     style.hover(drawn, target, *MERIT_TOOLTIPS)
     style.selects_probe(drawn, target)
+    style.key(drawn)
     return drawn
 
 
-def _order(scene: Scene, prior_width: float, floor: float, rank_by: str) -> np.ndarray:
-    merits = scene.merits(prior_width, floor)
-    return best_first(merits[rank_by], merits["expected_evidence"])[:_MOST_ROWS]
-
-
 def _rows(scene: Scene, prior_width: float, floor: float, rank_by: str) -> Frame:
-    order = _order(scene, prior_width, floor, rank_by)
+    order = scene.order(prior_width, floor, rank_by)[:_MOST_ROWS]
     merits = {name: values[order] for name, values in scene.merits(prior_width, floor).items()}
     value, y = merits[rank_by], np.arange(1.0, len(order) + 1)
     names = [scene.probes[i] for i in order]
@@ -68,11 +63,12 @@ def _rows(scene: Scene, prior_width: float, floor: float, rank_by: str) -> Frame
         end = 1.0
         first = scene.decisive[order, scene.widths.index(prior_width), :, 0].sum(-1)
         parts = [(0 * y, first, style.FIRST), (first, value, style.SECOND)]
-        caption = "Blue: decisive for {}. Orange: decisive for {}.".format(*scene.models)
+        key = style.verdict_key(scene.models)
     else:
         end = max(value.max(), 1e-3)
         parts = [(0 * y, value, style.NEUTRAL)]
-        caption = "Click a row to select it."
+        key = {"color": [style.NEUTRAL], "label": [LABELS[rank_by]]}
+    caption = "Click a row to select it."
     if len(order) < len(scene.probes):
         caption += f" The best {len(order)} of {len(scene.probes)} probes are shown."
 
@@ -92,6 +88,7 @@ def _rows(scene: Scene, prior_width: float, floor: float, rank_by: str) -> Frame
             "right": np.concatenate([right for _, right, _ in parts]),
             "color": [color for _, _, color in parts for _ in y],
         },
+        "key": key,
         "x_range": style.span(0, end),
         "y_range": style.span(len(y) + 0.6, 0.4),
         "x_axis": {"axis_label": LABELS[rank_by]},
@@ -101,9 +98,8 @@ def _rows(scene: Scene, prior_width: float, floor: float, rank_by: str) -> Frame
 
 
 def _highlight(scene: Scene, probe: str, prior_width: float, floor: float, rank_by: str) -> Frame:
-    y = 1.0 + np.flatnonzero(
-        _order(scene, prior_width, floor, rank_by) == scene.probes.index(probe)
-    )
+    rank = scene.ranks(prior_width, floor, rank_by)[scene.rows[probe]]
+    y = np.array([rank] if rank <= _MOST_ROWS else [], float)
     return {
         "selected": {"top": y - 0.55, "bottom": y + 0.45},
         "scroll": {"to": (_AXIS_PIXELS + _ROW_PIXELS * (y - 0.5)).tolist(), "of": probe},

@@ -21,13 +21,16 @@ class Scene:
     def __init__(self, result: xr.Dataset) -> None:
         self.result = result = with_all_axes(result)
         self.probes: list[str] = result.probe.values.tolist()
+        self.rows = {probe: row for row, probe in enumerate(self.probes)}
         self.widths: list[float] = result.prior_width.values.tolist()
         self.floors: list[float] = result.floor.values.tolist()
         first, *rivals = result.truth.values.tolist()
         self.models: list[str] = [first, rivals[0] if len(rivals) == 1 else "a rival"]
         self.threshold = float(result.attrs["threshold"])
         self.null: dict[str, float] = json.loads(result.attrs.get("null", "{}"))
+        self.cautions: list[str] = result.attrs.get("cautions", "").splitlines()
         self._law = law_of(result)
+        self._ranks: dict[tuple[float, float, str], Array] = {}
         self._arrays = {name: result[name].values for name in result.data_vars}
         self.ln_b01_now: Array = result.ln_b01_now.values.reshape(len(self.widths), -1).min(axis=1)
 
@@ -43,7 +46,7 @@ class Scene:
 
     def law(self, probe: str, prior_width: float) -> Law | Histogram:
         """The law of ln B01 for one probe at one width, under the first model and under a rival."""
-        at = self.probes.index(probe), self.widths.index(prior_width)
+        at = self.rows[probe], self.widths.index(prior_width)
         if isinstance(self._law, Law):
             return Law(np.asarray(self._law.ceiling[at]), self._law.gain[at], self._law.offset[at])
         shares = self._sides.T * (self._arrays["model_probability"][at[1]] + 1e-300)
@@ -51,19 +54,18 @@ class Scene:
 
     def modes(self, probe: str, prior_width: float) -> Array:
         """The matrix that takes the tested parameters, less their null values, to the law's modes."""
-        return self._arrays["mode_axis"][self.probes.index(probe), self.widths.index(prior_width)]
+        return self._arrays["mode_axis"][self.rows[probe], self.widths.index(prior_width)]
 
     def evidence_by_width(self, probe: str, floor: float) -> Array:
         """E of one probe at every width."""
-        row, level = self.probes.index(probe), self.floors.index(floor)
+        row, level = self.rows[probe], self.floors.index(floor)
         return self._arrays["expected_evidence"][row, :, level]
 
     def default_selection(self) -> dict[str, Any]:
         """The most decisive probe, as near to the paper's prior and floor as the axes allow."""
         width = min(self.widths, key=lambda width: abs(math.log(width)))
         floor = min(self.floors, key=lambda floor: abs(floor + 20))
-        merits = self.merits(width, floor)
-        best = best_first(merits["decisiveness"], merits["expected_evidence"])[0]
+        best = self.order(width, floor, "decisiveness")[0]
         return {
             "probe": self.probes[best],
             "prior_width": width,
@@ -79,3 +81,15 @@ class Scene:
             "expected_evidence": self._arrays["expected_evidence"][:, width, level],
             "detf_fom": self._arrays["detf_fom"],
         }
+
+    def order(self, prior_width: float, floor: float, rank_by: str) -> Array:
+        """The rows of the probes, best first."""
+        merits = self.merits(prior_width, floor)
+        return best_first(merits[rank_by], merits["expected_evidence"])
+
+    def ranks(self, prior_width: float, floor: float, rank_by: str) -> Array:
+        """Each probe's place in that order, from 1. A page asks for this once for every probe."""
+        key = prior_width, floor, rank_by
+        if key not in self._ranks:
+            self._ranks[key] = 1.0 + self.order(*key).argsort()
+        return self._ranks[key]

@@ -3,10 +3,19 @@
 The hues are Okabe and Ito's, which readers with any common colour blindness can tell apart.
 """
 
+import math
+from collections.abc import Sequence
 from typing import Any, Literal
 
 import numpy as np
-from bokeh.models import ColumnDataSource, HoverTool, PrintfTickFormatter, Range1d, TapTool
+from bokeh.models import (
+    ColumnDataSource,
+    FixedTicker,
+    HoverTool,
+    PrintfTickFormatter,
+    Range1d,
+    TapTool,
+)
 from bokeh.plotting import figure
 
 from fomwidgets.linalg import Array
@@ -20,6 +29,8 @@ INK = "#212121"  # text, axes and today's data; figure.js swaps it for the page'
 TEXT: dict[str, Any] = {"text_color": INK, "text_font_size": "12px"}
 
 Scale = Literal["linear", "log"]
+
+_MOST_TICKS = 6
 
 
 def new_figure(
@@ -62,6 +73,7 @@ def new_figure(
     drawn.grid.visible = False
     if x_scale == "log":
         drawn.xaxis.formatter = PrintfTickFormatter(format="%g")
+        drawn.xaxis.ticker = FixedTicker(name="x_ticks")  # Bokeh's collide on less than two decades
     return drawn
 
 
@@ -100,9 +112,33 @@ def legend_above(drawn: figure) -> None:
     drawn.add_layout(legend, "above")
 
 
+def key(drawn: figure) -> None:
+    """A legend that frames fill, through the ``color`` and ``label`` of the source ``key``."""
+    swatches = source("key", "color label")
+    drawn.quad(0, 0, 0, 0, source=swatches, color="color", line_color=None, legend_field="label")
+    legend_above(drawn)
+    drawn.legend.update(orientation="horizontal", spacing=10)
+
+
+def verdict_key(models: Sequence[str]) -> dict[str, list[str]]:
+    """The `key` of verdicts for the first model and for its rival."""
+    return {"color": [FIRST, SECOND], "label": [f"for {shortened(name, 14)}" for name in models]}
+
+
 def span(start: float, end: float) -> dict[str, float]:
     """The properties of a range."""
     return {"start": float(start), "end": float(end)}
+
+
+def log_x(start: float, end: float) -> dict[str, dict[str, Any]]:
+    """The part of a frame that gives a logarithmic x axis this range, and up to six round ticks."""
+    decades = range(math.floor(math.log10(start)), math.ceil(math.log10(end)) + 1)
+    for digits in range(1, 10), (1, 2, 5), (1, 3), (1,):
+        ticks = [x for n in decades for d in digits if start <= (x := float(f"{d}e{n}")) <= end]
+        if len(ticks) <= _MOST_TICKS and (len(digits) < 9 or end < 3 * start):
+            break
+    stride = math.ceil(len(ticks) / _MOST_TICKS) or 1
+    return {"x_range": span(start, end), "x_ticks": {"ticks": ticks[::stride]}}
 
 
 def padded(values: Array, least: float = 1e-3) -> dict[str, float]:

@@ -10,7 +10,7 @@ from fomwidgets.plots.style import percent
 
 def _sentence(scene: Scene, probe: str, prior_width: float) -> Frame:
     first, second = scene.models
-    row, column = scene.probes.index(probe), scene.widths.index(prior_width)
+    row, column = scene.rows[probe], scene.widths.index(prior_width)
     by_width, chance = scene.decisive[row], scene.decisive[row, column]
     law = scene.law(probe, prior_width)
     for_first, for_second = chance.sum(axis=0)
@@ -31,7 +31,7 @@ def _sentence(scene: Scene, probe: str, prior_width: float) -> Frame:
             f"{percent(narrow)} at × {min(scene.widths):.3g} to {percent(wide)} at "
             f"× {max(scene.widths):.3g}."
         )
-    return {"caption": {"text": text}}
+    return {"caption": {"text": " Caution: ".join([text, *scene.cautions])}}
 
 
 SUMMARY = Plot("", None, (_sentence,))

@@ -1,5 +1,6 @@
 """The forecasts that an explorer's controls ask for, beyond the one that it was given."""
 
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import chain, count
@@ -8,7 +9,7 @@ import xarray as xr
 
 from fomwidgets.checks import positive
 from fomwidgets.cosmology.today import name_of, today
-from fomwidgets.errors import InputError, unknown
+from fomwidgets.errors import Caution, InputError, unknown
 from fomwidgets.fisher import Fisher
 from fomwidgets.forecasting.entry import forecast
 from fomwidgets.forecasting.inputs import Inputs
@@ -65,7 +66,9 @@ class Variations:
 
     def _forecast(self, inputs: Inputs) -> xr.Dataset:
         self.check_recomputable()
-        return forecast(**vars(inputs), prior_width=self._scene.widths, floor=self._scene.floors)
+        widths, floors = self._scene.widths, self._scene.floors
+        with warnings.catch_warnings(action="ignore", category=Caution):  # the summary has them
+            return forecast(**vars(inputs), prior_width=widths, floor=floors)
 
     def labels(self, probe: str) -> tuple[str, int]:
         """The kind and stage of a probe; empty and 0 for one that is not from the catalogue."""

@@ -93,8 +93,8 @@ def _named(contents: Contents, names: Sequence[str] | None) -> Contents:
     if names is None:
         if not contents.names:
             raise InputError(
-                f"No line above the matrix names its {size} columns. Add a header like '# w0 wa', "
-                "or pass names=."
+                f"No line above the matrix names its {size} columns. In a text file add a header "
+                "like '# w0 wa'; or else pass names=."
             )
         return contents
     listed = (names,) if isinstance(names, str) else tuple(names)
