@@ -74,6 +74,13 @@ def count(value: Any, what: str, most: int) -> int:
     return int(number)
 
 
+def flag(value: Any, what: str) -> bool:
+    """True or False, and nothing else that Python would take for one."""
+    if not isinstance(value, bool | np.bool_):
+        raise InputError(f"{what} must be True or False, not {value!r}.")
+    return bool(value)
+
+
 def repeated(names: Iterable[str]) -> list[str]:
     """The names that come more than once."""
     return [name for name, times in Counter(names).items() if times > 1]

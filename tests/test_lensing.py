@@ -17,6 +17,8 @@ from fomwidgets.cosmology import lensing, structure
 from fomwidgets.cosmology.fiducial import Cosmology
 from fomwidgets.cosmology.lensing import lensing_survey, three_by_two_survey
 from fomwidgets.cosmology.structure import DZ, Z
+from fomwidgets.cosmology.super_sample import halo_model, super_sample_modes
+from fomwidgets.cosmology.tomography import galaxies
 from fomwidgets.errors import InputError
 
 SURVEYS = tomllib.loads(
@@ -64,13 +66,13 @@ def test_euclid_is_within_15_percent_of_the_official_forecast(name, official):
 
 @pytest.mark.parametrize("year", ["Y1", "Y10"])
 @pytest.mark.parametrize(("probe", "label"), [("WL", "shear_shear"), ("3x2pt", "3x2pt")])
-def test_lsst_errors_are_within_30_percent_of_its_requirements(public_data, year, probe, label):
+def test_lsst_errors_are_within_15_percent_of_its_requirements(public_data, year, probe, label):
     names = ["omegam", "sigma8", "ns", "w0", "wa", "omegab", "h"]
     priors = Fisher.from_errors(names, 0.64 * np.array([0.15, 0.2, 0.1, 0.5, 1.3, 0.005, 0.125]))
     matrix = np.load(public_data / f"fisher/lsst_srd/Fisher_cosmo_{year}_{label}.npy")
     ours, theirs = figures(flat(f"LSST {year} {probe}") + priors), figures(Fisher(names, matrix))
     print("LSST", year, probe, ours, theirs)
-    assert ours[:2] == pytest.approx(theirs[:2], rel=0.3)
+    assert ours[:2] == pytest.approx(theirs[:2], rel=0.15)
 
 
 @pytest.mark.parametrize("alignment", [0, 2])
@@ -80,6 +82,45 @@ def test_the_flat_spectrum_is_that_of_pyccl(alignment):
     tracer = pyccl.WeakLensingTracer(universe, dndz=(Z, SOURCES), ia_bias=(Z, amplitude))
     expected = pyccl.angular_cl(universe, tracer, tracer, ELLS)
     assert shear_spectrum(universe, alignment) == pytest.approx(expected, rel=3e-3, abs=0)
+
+
+@pytest.mark.parametrize("bias", [0, 3])  # near 1.5 the two terms of the response cancel
+def test_the_super_sample_covariance_is_that_of_pyccl(bias):
+    universe, sky = structure.neighbourhood(None).fiducial, 0.1
+    calculator, matter = halo_model()
+    grid = {"a_arr": np.linspace(0.15, 1, 15), "lk_arr": np.linspace(-9, 5, 80), "extrap_pk": True}
+    power = pyccl.halos.halomod_Pk2D(universe, calculator, matter, **grid)
+    sight, a = structure.line_of_sight(universe, ELLS), 1 / (1 + Z)
+    k = (ELLS + 0.5) / universe.comoving_angular_distance(a)[:, None]
+    halo_over_fit = [power(*x) / universe.nonlin_matter_power(*x) for x in zip(k, a, strict=True)]
+    window = bias * SOURCES if bias else SOURCES @ sight.lensing
+    windows = (window * np.sqrt(sight.power * np.transpose(halo_over_fit)))[:, None]
+    slabs = super_sample_modes(universe, ELLS, sky, windows, np.array([bias]))[..., 0, 0]
+
+    if bias:
+        tracer = pyccl.NumberCountsTracer(
+            universe, has_rsd=False, dndz=(Z, SOURCES), bias=(Z, np.ones_like(Z))
+        )
+    else:
+        tracer = pyccl.WeakLensingTracer(universe, dndz=(Z, SOURCES))
+    counts = {f"is_number_counts{i}": bool(bias) for i in range(1, 5)}
+    biases = {f"bias{i}": bias or 1 for i in range(1, 5)}
+    trispectrum = pyccl.halos.halomod_Tk3D_SSC_linear_bias(
+        universe, calculator, prof=matter, **grid, **counts, **biases
+    )
+    covariance = pyccl.angular_cl_cov_SSC(
+        universe, tracer, tracer, ell=ELLS, t_of_kk_a=trispectrum, fsky=sky
+    )
+    assert slabs.T @ slabs == pytest.approx(covariance, rel=0.03, abs=0)
+
+
+def test_lsst_uses_the_pairs_of_lenses_and_sources_that_its_requirements_list():
+    given, keys = SURVEYS["LSST Y1 3x2pt"]["arguments"], ("density", "depth", "tail", "bins")
+    sources, lenses = (
+        galaxies("", *(given[prefix + key] for key in keys), 0.05, 0) for prefix in ("", "lens_")
+    )
+    used = lensing._pairs(sources, lenses, cross_spectra=False, only_behind=True)[:5, 5:]
+    assert used.sum(axis=0).tolist() == [3, 2, 1, 1, 0]  # CosmoLike/DESC_SRD, gglensing_zbin_y1
 
 
 def test_the_curvature_derivative_follows_the_geometry_of_astropy():

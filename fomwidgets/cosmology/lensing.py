@@ -14,20 +14,19 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy
 
-from fomwidgets.checks import count, within
+from fomwidgets.checks import flag, within
 from fomwidgets.cosmology import structure
 from fomwidgets.cosmology.arguments import FULL_SKY, per_bin, redshift_edges, sky_area
 from fomwidgets.cosmology.fiducial import Cosmology
 from fomwidgets.cosmology.structure import DZ, LineOfSight, Z, line_of_sight
+from fomwidgets.cosmology.super_sample import super_sample_modes
+from fomwidgets.cosmology.tomography import Galaxies, galaxies
 from fomwidgets.errors import InputError
 from fomwidgets.fisher import Fisher
 from fomwidgets.linalg import Array
 
 _BAND_WIDTH = 0.08  # in ln ℓ: narrow enough to follow the acoustic wiggles
-_OUTLIER_OFFSET = 0.1
-_MAX_BINS = 20
 _MULTIPOLES = (2, 10_000)
-_ARCMIN2_PER_STERADIAN = (60 * np.degrees(1)) ** 2
 
 
 def lensing_survey(
@@ -48,6 +47,7 @@ def lensing_survey(
     luminosity_slope: float = 0.0,
     photo_z_calibration: float = 0.0,
     shear_calibration: float = 0.0,
+    super_sample: bool = False,
     cosmology: Cosmology | None = None,
 ) -> Fisher:
     """The Fisher matrix of a tomographic cosmic shear survey.
@@ -78,6 +78,8 @@ def lensing_survey(
         fiducial β, which is then marginalized too. Without them, L = 1.
     photo_z_calibration, shear_calibration
         The 1σ priors on each bin's photo-z bias Δz / (1 + z), and on its m_i. 0 means known.
+    super_sample
+        Whether to add the super-sample covariance to the Gaussian one.
     cosmology
         The fiducial point; by default ``Cosmology()``.
 
@@ -86,10 +88,11 @@ def lensing_survey(
     Fisher
         Over omegam, omegab, h, omegak, w0, wa, mnu, ns and sigma8, with no prior on any.
     """
-    sources = _galaxies("", density, depth, tail, bins, photo_z_error, outliers)
+    sources = galaxies("", density, depth, tail, bins, photo_z_error, outliers)
     aligned = alignment, alignment_slope, luminosity_slope
     shear = _shear(sources, shape_noise, ell_max, aligned, luminosity, shear_calibration)
-    return _fisher([shear], area, ell_min, photo_z_calibration, cosmology)
+    pairs = np.tri(len(sources.numbers), dtype=bool).T
+    return _fisher([shear], pairs, area, ell_min, photo_z_calibration, super_sample, cosmology)
 
 
 def three_by_two_survey(
@@ -110,6 +113,7 @@ def three_by_two_survey(
     luminosity_slope: float = 0.0,
     photo_z_calibration: float = 0.0,
     shear_calibration: float = 0.0,
+    super_sample: bool = False,
     lens_density: float | None = None,
     lens_depth: float | None = None,
     lens_tail: float | None = None,
@@ -118,6 +122,7 @@ def three_by_two_survey(
     lens_bias: float | Sequence[float] | None = None,
     lens_ell_max: float | Sequence[float] = 750,
     lens_cross_spectra: bool = True,
+    only_sources_behind: bool = False,
     cosmology: Cosmology | None = None,
 ) -> Fisher:
     """The Fisher matrix of cosmic shear, galaxy clustering and galaxy-galaxy lensing together.
@@ -137,9 +142,11 @@ def three_by_two_survey(
         The highest multipole of any spectrum that involves lenses, for all bins or for each.
     lens_cross_spectra
         Whether to use the clustering between different lens bins, or only that within each.
+    only_sources_behind
+        Whether galaxy-galaxy lensing uses only the bins of sources that start behind a bin of lenses.
     """
-    sources = _galaxies("", density, depth, tail, bins, photo_z_error, outliers)
-    lenses = _galaxies(
+    sources = galaxies("", density, depth, tail, bins, photo_z_error, outliers)
+    lenses = galaxies(
         "lens_",
         density if lens_density is None else lens_density,
         depth if lens_depth is None else lens_depth,
@@ -150,71 +157,26 @@ def three_by_two_survey(
     )
     aligned = alignment, alignment_slope, luminosity_slope
     shear = _shear(sources, shape_noise, ell_max, aligned, luminosity, shear_calibration)
-    clustering = _clustering(lenses, lens_bias, lens_ell_max, lens_cross_spectra)
-    return _fisher([shear, clustering], area, ell_min, photo_z_calibration, cosmology)
-
-
-class _Galaxies(NamedTuple):
-    """A sample in bins: the number per steradian, and n_i(z) given each bin's photo-z bias."""
-
-    numbers: Array
-    distributions: Callable[[Array], Array]
+    clustering = _clustering(lenses, lens_bias, lens_ell_max)
+    pairs = _pairs(sources, lenses, lens_cross_spectra, only_sources_behind)
+    probes = [shear, clustering]
+    return _fisher(probes, pairs, area, ell_min, photo_z_calibration, super_sample, cosmology)
 
 
 class _Probe(NamedTuple):
     """Shapes or positions in some bins. `windows` takes the line of sight, n_i(z) and `nuisance`."""
 
-    galaxies: _Galaxies
+    galaxies: Galaxies
     windows: Callable[[LineOfSight, Array, Array], Array]
     nuisance: Array
     priors: Array
     noise: Array
     ell_max: Array
-    cross_spectra: bool
-
-
-def _galaxies(
-    prefix: str, density: float, depth: float, tail: float, bins: Any, error: float, outliers: float
-) -> _Galaxies:
-    density = within(density, f"{prefix}density (per arcmin²)", 0.001, 1000)
-    depth, tail = within(depth, f"{prefix}depth", 0.1, 2), within(tail, f"{prefix}tail", 0.5, 5)
-    width = within(error, f"{prefix}photo_z_error", 0.005, 0.5) * (1 + Z)
-    outliers = within(outliers, "outliers", 0, 1)
-
-    total = Z**2 * np.exp(-scipy.special.gammaincinv(3 / tail, 0.5) * (Z / depth) ** tail)
-    total *= density * _ARCMIN2_PER_STERADIAN / (total @ DZ)
-    if np.iterable(bins):
-        edges = _redshifts(bins, f"{prefix}bins", _MAX_BINS)
-    else:
-        shares = np.linspace(0, 1, count(bins, f"{prefix}bins", _MAX_BINS) + 1)
-        inner = np.interp(shares[1:-1], np.cumsum(total * DZ) / (total @ DZ), Z + DZ / 2)
-        edges = np.r_[-np.inf, inner, np.inf]
-
-    def binned(photo_z_bias: Array) -> Array:
-        def chance(offset: float) -> Array:
-            z = Z + np.outer(photo_z_bias, 1 + Z) - offset
-            above, below = scipy.special.ndtr(
-                (np.array([edges[1:], edges[:-1]])[..., None] - z) / width
-            )
-            return above - below
-
-        return total * ((1 - outliers) * chance(0) + outliers * chance(_OUTLIER_OFFSET))
-
-    def distributions(photo_z_bias: Array) -> Array:
-        counts = binned(photo_z_bias)
-        return counts / (counts @ DZ)[:, None]
-
-    numbers = binned(np.zeros(len(edges) - 1)) @ DZ
-    for i in np.flatnonzero(numbers < 1e-6 * (total @ DZ))[:1]:
-        raise InputError(
-            f"In {prefix}bins, the bin from {edges[i]:g} to {edges[i + 1]:g} is empty at a depth "
-            f"of {depth:g}. Leave it out, or join it to the next."
-        )
-    return _Galaxies(numbers, distributions)
+    bias: Array  # of counts against the matter; zeros for shapes
 
 
 def _shear(
-    sources: _Galaxies, noise: float, ell_max: float, aligned: Any, luminosity: Any, prior: float
+    sources: Galaxies, noise: float, ell_max: float, aligned: Any, luminosity: Any, prior: float
 ) -> _Probe:
     names = "alignment", "alignment_slope", "luminosity_slope"
     aligned = [within(value, name, -6, 6) for name, value in zip(names, aligned, strict=True)]
@@ -237,12 +199,8 @@ def _shear(
         priors=np.r_[[np.inf] * 3, within(prior, "shear_calibration", 0, 1) * each],
         noise=within(noise, "shape_noise", 0.01, 1) ** 2 / sources.numbers,
         ell_max=within(ell_max, "ell_max", *_MULTIPOLES) * each,
-        cross_spectra=True,
+        bias=0 * each,
     )
-
-
-def _redshifts(values: Any, what: str, most: int) -> Array:
-    return redshift_edges(values, what, most, structure.MAX_REDSHIFT, structure.NARROWEST_BIN)
 
 
 def _interpolated(luminosity: Any) -> Array:
@@ -250,29 +208,41 @@ def _interpolated(luminosity: Any) -> Array:
         redshifts, values = zip(*luminosity, strict=True)
     except (TypeError, ValueError):
         raise InputError(f"luminosity must be pairs (z, L / L*), not {luminosity!r}.") from None
-    nodes = _redshifts(redshifts, "luminosity", most=250)
+    nodes = redshift_edges(
+        redshifts, "luminosity", 250, structure.MAX_REDSHIFT, structure.NARROWEST_BIN
+    )
     return np.interp(Z, nodes, per_bin(values, "L / L* in luminosity", 0.001, 100, len(values)))
 
 
-def _clustering(lenses: _Galaxies, bias: Any, ell_max: Any, cross_spectra: bool) -> _Probe:
+def _clustering(lenses: Galaxies, bias: Any, ell_max: Any) -> _Probe:
     bins = len(lenses.numbers)
     if bias is None:
         bias = np.sqrt(1 + lenses.distributions(np.zeros(bins)) @ (Z * DZ))
-    if cross_spectra not in (True, False):
-        raise InputError(f"lens_cross_spectra must be True or False, not {cross_spectra!r}.")
+    bias = per_bin(bias, "lens_bias", 0.1, 10, bins)
     return _Probe(
         lenses,
         lambda sight, distributions, bias: bias[:, None] * distributions * sight.cold[:, None],
-        nuisance=per_bin(bias, "lens_bias", 0.1, 10, bins),
+        nuisance=bias,
         priors=np.full(bins, np.inf),
         noise=1 / lenses.numbers,
         ell_max=per_bin(ell_max, "lens_ell_max", *_MULTIPOLES, bins),
-        cross_spectra=cross_spectra,
+        bias=bias,
     )
 
 
-def _spectra(probes: list[_Probe], sight: LineOfSight, shifts: Array) -> Array:
-    """C_ij(ℓ), shape (ℓ, i, j), with each probe's photo-z biases and nuisance moved by `shifts`."""
+def _pairs(sources: Galaxies, lenses: Galaxies, cross_spectra: bool, only_behind: bool) -> Array:
+    """Which spectra are used, over the bins of sources and then of lenses."""
+    shapes, counts = len(sources.numbers), len(lenses.numbers)
+    used = np.ones((shapes + counts,) * 2, bool)
+    if not flag(cross_spectra, "lens_cross_spectra"):
+        used[shapes:, shapes:] = np.eye(counts)
+    if flag(only_behind, "only_sources_behind"):
+        used[:shapes, shapes:] = sources.edges[:-1, None] >= lenses.edges[1:]
+    return np.triu(used)
+
+
+def _windows(probes: list[_Probe], sight: LineOfSight, shifts: Array) -> Array:
+    """w, shape (ℓ, i, z), with C = w wᵀ. `shifts` move each probe's photo-z biases and nuisance."""
     windows = []
     for probe in probes:
         bins, others = len(probe.noise), len(probe.nuisance)
@@ -280,13 +250,25 @@ def _spectra(probes: list[_Probe], sight: LineOfSight, shifts: Array) -> Array:
         distributions = probe.galaxies.distributions(photo_z_bias)
         window = probe.windows(sight, distributions, probe.nuisance + shift)
         windows.append(window * np.sqrt(sight.power[:, None]))
-    weighted = np.concatenate(windows, axis=1)
-    return weighted @ weighted.mT
+    return np.concatenate(windows, axis=1)
+
+
+def _spectra(probes: list[_Probe], sight: LineOfSight, shifts: Array) -> Array:
+    """C_ij(ℓ), shape (ℓ, i, j)."""
+    windows = _windows(probes, sight, shifts)
+    return windows @ windows.mT
 
 
 def _fisher(
-    probes: list[_Probe], area: float, ell_min: float, photo_z: float, cosmology: Cosmology | None
+    probes: list[_Probe],
+    pairs: Array,
+    area: float,
+    ell_min: float,
+    photo_z: float,
+    with_super_sample: bool,
+    cosmology: Cosmology | None,
 ) -> Fisher:
+    flag(with_super_sample, "super_sample")
     sky = sky_area(area) / FULL_SKY
     photo_z = within(photo_z, "photo_z_calibration", 0, 1)
     priors = np.concatenate([np.r_[[photo_z] * len(p.noise), p.priors] for p in probes])
@@ -301,12 +283,15 @@ def _fisher(
         near.derivatives(lambda universe: _spectra(probes, line_of_sight(universe, ells), unmoved))
         + structure.nuisance_derivatives(lambda shifts: _spectra(probes, sight, shifts), priors)
     )
+    if with_super_sample:  # as nuisance parameters of unit variance
+        biases = np.concatenate([probe.bias for probe in probes])
+        windows = _windows(probes, sight, unmoved)
+        slabs = super_sample_modes(near.fiducial, ells, sky, windows, biases)
+        slopes, priors = np.concatenate([slopes, slabs]), np.append(priors, np.ones(len(slabs)))
 
-    crossed = np.concatenate([[probe.cross_spectra] * len(probe.noise) for probe in probes])
-    measured = np.triu(np.logical_or.outer(crossed, crossed) | np.eye(len(crossed), dtype=bool))
     matrix = np.zeros((len(slopes), len(slopes)))
     for band, c in enumerate(observed):
-        i, j = np.nonzero(measured & (ells[band] < np.minimum.outer(ell_max, ell_max)))
+        i, j = np.nonzero(pairs & (ells[band] < np.minimum.outer(ell_max, ell_max)))
         covariance = c[np.ix_(i, i)] * c[np.ix_(j, j)] + c[np.ix_(i, j)] * c[np.ix_(j, i)]
         whitened = scipy.linalg.solve_triangular(
             np.linalg.cholesky(covariance), slopes[:, band, i, j].T, lower=True

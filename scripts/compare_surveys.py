@@ -1,0 +1,46 @@
+"""Print the manual's comparisons of the catalogue with DETFast's and Euclid's public matrices.
+
+    python scripts/compare_surveys.py FOLDER
+
+The folder holds ``detfast``, ``euclid_istf`` and ``euclid_neutrinos``, which are not ours to ship.
+"""
+
+import sys
+from pathlib import Path
+
+import fomwidgets as fw
+
+DETFAST = {
+    "SN-II": "SNLS SN",
+    "SN-IVS-o": "Roman SN optimistic",
+    "BAO-IVS-o": "Euclid BAO optimistic",
+    "WL-II": "CFHTLS WL",
+    "CL-II": "Stage II clusters",
+    "CL-IVS-o": "Stage IV clusters optimistic",
+}
+
+
+def fixed(fisher, *names):
+    return fisher.fix(*(name for name in names if name in fisher.names))
+
+
+def main(folder):
+    surveys = fw.catalogue()
+    for theirs, ours in DETFAST.items():
+        pair = fixed(surveys[ours], "mnu"), fw.read_fisher(folder / "detfast" / f"{theirs}.fisher")
+        curved = " / ".join(f"{fisher.fom():.3g}" for fisher in pair)
+        flat = " / ".join(f"{fisher.fix('omegak').fom():.3g}" for fisher in pair)
+        print(f"| {ours} / {theirs} | {curved} | {flat} |")
+
+    [path] = (folder / "euclid_neutrinos").glob("*WLGCph*.txt")
+    pair = surveys["Euclid 3x2pt optimistic"], fw.read_fisher(path)
+    print("3×2pt σ(mnu)", *(f"{fixed(x, 'omegak', 'neff').sigma('mnu'):.3f}" for x in pair))
+
+    path = folder / "euclid_istf" / "EuclidISTF_GCsp_GCph_WL_XC_w0wa_flat_optimistic.txt"
+    pair = surveys["Euclid combined optimistic"].fix("omegak", "mnu"), fw.read_fisher(path)
+    for name in "w0", "wa", "h":
+        print(f"combined σ({name})", *(f"{fisher.sigma(name):.3g}" for fisher in pair))
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
