@@ -184,3 +184,14 @@ def test_too_large_a_page_is_refused_and_the_old_file_kept(explorer, tmp_path, m
     with pytest.raises(fw.InputError, match="limit is 1,000"):
         fw.export_html(explorer.result, tmp_path / "page.html")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_a_filter_goes_back_to_all():
+    explorer = fw.explore()
+    menu = explorer.controls["kind"]
+    for index in 1, 0:
+        menu.index = index
+    assert (menu.label, explorer.kind, len(explorer.table)) == ("all", None, len(fw.catalogue()))
+    explorer.kind = "BAO"
+    explorer.kind = None
+    assert menu.label == "all"

@@ -9,6 +9,9 @@ import ipywidgets
 from fomwidgets.errors import InputError
 from fomwidgets.plots.plot import Choice
 
+NONE = object()
+"""The option that stands for None, which ipywidgets would take for no option and show as a blank."""
+
 
 def look(description: str, tooltip: str = "") -> dict[str, Any]:
     """The arguments that every control takes."""

@@ -10,7 +10,7 @@ import ipywidgets
 
 from fomwidgets.errors import unknown
 from fomwidgets.plots.plot import Groups
-from fomwidgets.widgets.controls import grid
+from fomwidgets.widgets.controls import NONE, grid
 from fomwidgets.widgets.panel import Panel
 
 
@@ -91,8 +91,11 @@ class Dashboard(ipywidgets.VBox):
         return {}
 
     def _add_control(self, name: str, control: Any) -> None:
+        def follow(change: Any) -> None:
+            self.select(**{name: None if change.new is NONE else change.new})
+
         self.controls[name] = control
-        control.observe(lambda change: self.select(**{name: change.new}), "value")
+        control.observe(follow, "value")
 
     def _add_entry_control(self, trait: str, key: str, control: Any) -> None:
         """A control for one entry of a trait that is a dict."""
@@ -134,7 +137,7 @@ class Dashboard(ipywidgets.VBox):
                 with control.hold_sync():
                     if name in options and list(control.options) != options[name]:
                         control.options = options[name]
-                    control.value = value
+                    control.value = NONE if value is None else value
 
     @contextmanager
     def _reporting(self) -> Iterator[None]:

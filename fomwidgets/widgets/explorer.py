@@ -204,7 +204,7 @@ class Explorer(Report):
 
         def menu(labels: dict[Any, str]) -> list[tuple[str, Any]]:
             named = [(label, value) for value, label in labels.items() if value]
-            return [("all", None), *named] if len(labels) > 1 else []
+            return [("all", controls.NONE), *named] if len(labels) > 1 else []
 
         def odds(ratio: float) -> str:
             return f"{ratio:.3g} : 1" if ratio >= 1 else f"1 : {1 / ratio:.3g}"

@@ -12,7 +12,7 @@ from fomwidgets.errors import InputError
 from fomwidgets.fisher import Fisher
 from fomwidgets.io.matrices import read_fisher
 
-_KINDS = [("kind: auto", None), ("Fisher matrix", "fisher"), ("covariance", "covariance")]
+_KINDS = [("kind: auto", ""), ("Fisher matrix", "fisher"), ("covariance", "covariance")]
 _COMPANIONS = (".paramnames", ".bestfit", "params.txt")
 
 
@@ -46,7 +46,8 @@ class Upload(ipywidgets.HBox):
             if not matrices:
                 raise InputError("That file only names parameters. Choose the matrix with it.")
             try:
-                probes = {path.stem: read_fisher(path, kind=self.kind.value) for path in matrices}
+                kind = self.kind.value or None
+                probes = {path.stem: read_fisher(path, kind=kind) for path in matrices}
             except InputError as error:
                 message = str(error).replace(folder, "").lstrip("/\\")
                 raise InputError(
