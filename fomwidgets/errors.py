@@ -1,8 +1,10 @@
 """What bad or doubtful input raises, and the pieces of the messages."""
 
 import difflib
+import warnings
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any
 
 
 class InputError(ValueError):
@@ -11,6 +13,11 @@ class InputError(ValueError):
 
 class Caution(UserWarning):
     """Input that gives a right answer only if something holds which we cannot check."""
+
+
+def without_cautions() -> AbstractContextManager[Any]:
+    """For repeats of a computation whose cautions the user has had."""
+    return warnings.catch_warnings(action="ignore", category=Caution)
 
 
 @contextmanager

@@ -45,3 +45,12 @@ def test_evidences_too_far_apart_for_the_same_data():
     assert near.probabilities == pytest.approx({"a": 0.25, "b": 0.75})
     with pytest.warns(fw.Caution, match="300 higher for 'b' than for 'a'"):
         fw.average_models({"a": run.with_evidence(0), "b": run.with_evidence(300)}, "x")
+
+
+def test_a_search_over_designs_cautions_once():
+    desi = fw.catalogue()["DESI final"]
+    with pytest.warns(fw.Caution, match="'the survey'") as caught:
+        fw.required_scale(desi, current=MINE, decisiveness=0.5)
+    with pytest.warns(fw.Caution, match="'the survey'") as again:
+        fw.optimize_design(lambda size: size * desi, {"size": (1, 2)}, current=MINE)
+    assert len(caught) == len(again) == 1

@@ -52,7 +52,7 @@ def test_the_filter(explorer):
     assert set(explorer.table.index) == expected
     assert explorer.probe == explorer.controls["probe"].value == explorer.table.index[0]
     explorer.probe = "SNLS SN"
-    assert (explorer.kind, explorer.controls["stage"].value) == (None, None)
+    assert (explorer.kind, explorer.controls["stage"].label) == (None, "all")
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,6 @@
 
 import argparse
 import math
-import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -13,6 +12,7 @@ import fomwidgets as fw
 from fomwidgets.checks import fraction
 from fomwidgets.cli import arguments, data, output
 from fomwidgets.design.size import OutOfReach
+from fomwidgets.errors import without_cautions
 from fomwidgets.models import DARK_ENERGY
 
 _EXAMPLES = """examples:
@@ -93,7 +93,7 @@ def run(options: argparse.Namespace) -> None:
 
 def _scale(probe: fw.Fisher, target: float, width: float, question: Mapping[str, Any]) -> float:
     try:
-        with warnings.catch_warnings(action="ignore", category=fw.Caution):  # given already
+        with without_cautions():
             return fw.required_scale(probe, decisiveness=target, prior_width=width, **question)
     except OutOfReach:
         return math.inf

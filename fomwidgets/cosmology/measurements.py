@@ -50,7 +50,8 @@ class Measurements:
         Any multiple of `nuisance`, shape (n,), may be added to the prediction. It is marginalized
         under a flat prior.
         """
-        whitening, _ = scipy.linalg.lapack.dtrtri(np.linalg.cholesky(covariance), lower=True)
+        # Not SciPy's triangular inverse: taking turns with NumPy's BLAS, its threads stall.
+        whitening = np.linalg.inv(np.linalg.cholesky(covariance))
         if nuisance is not None:
             direction = whitening @ nuisance
             whitening -= np.outer(direction, direction @ whitening) / (direction @ direction or 1)

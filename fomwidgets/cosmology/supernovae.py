@@ -7,7 +7,6 @@ import math
 from dataclasses import replace
 
 import numpy as np
-import scipy
 from numpy.typing import ArrayLike
 
 from fomwidgets import linalg
@@ -136,12 +135,13 @@ def _checked_covariance(covariance: ArrayLike, size: int) -> Array:
     unit, _ = linalg.unit_diagonal(matrix)
     if np.abs(unit - unit.T).max() > 1e-4:
         raise InputError("The covariance is not symmetric. Check the order of rows and columns.")
-    root, failure = scipy.linalg.lapack.dpotrf(unit)
-    if failure or root.diagonal().min() ** 2 < 1e-12:
+    try:
+        np.linalg.cholesky(unit - 1e-12 * np.eye(size))
+    except np.linalg.LinAlgError:
         raise InputError(
             "The covariance is not positive definite. If it holds only the systematic errors, add "
             "the statistical variances to its diagonal."
-        )
+        ) from None
     # Differences, because a large variance common to all is a way to marginalize the offset.
     variance = np.median(matrix.diagonal()[1:] + matrix.diagonal()[:-1] - 2 * matrix.diagonal(1))
     if variance > 4:

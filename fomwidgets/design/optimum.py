@@ -10,7 +10,7 @@ import xarray as xr
 
 from fomwidgets.checks import finite
 from fomwidgets.design.space import Bounds, Build, Cost, built, checked_bounds, cost_of, describe
-from fomwidgets.errors import InputError, unknown
+from fomwidgets.errors import InputError, unknown, without_cautions
 from fomwidgets.fisher import Fisher
 from fomwidgets.forecasting.entry import forecast
 from fomwidgets.forecasting.present import Current
@@ -77,7 +77,8 @@ def optimize_design(
 
     def cases(points: Array) -> Array:
         probes = {f"design {i}": built(build, design(u)) for i, u in enumerate(points)}
-        return _cases(probes, current, maximize, over, options)
+        with without_cautions():
+            return _cases(probes, current, maximize, over, options)
 
     def spare(u: Array) -> float:
         """The share of the budget that is left."""
@@ -102,11 +103,10 @@ def optimize_design(
     candidates = np.array(
         [scan[merits.argmax()], *(_affordable(spare, cheapest, u) for u in climbed)]
     )
-    merits = cases(candidates).min(axis=1)
-    values = design(candidates[merits.argmax()])
-    return Design(
-        values, float(merits.max()), cost_of(cost, values) if cost else None, built(build, values)
-    )
+    values = design(candidates[cases(candidates).min(axis=1).argmax()])
+    best = built(build, values)
+    merit = _cases({"the survey": best}, current, maximize, over, options).min()
+    return Design(values, float(merit), cost_of(cost, values) if cost else None, best)
 
 
 def _cases(

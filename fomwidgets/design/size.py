@@ -6,13 +6,14 @@ whole range is scanned first, and each peak is looked into.
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 import scipy
 
 from fomwidgets.checks import positive
 from fomwidgets.design.space import Bounds, Build, built, checked_bounds, checked_target
-from fomwidgets.errors import InputError
+from fomwidgets.errors import InputError, without_cautions
 from fomwidgets.fisher import Fisher
 from fomwidgets.forecasting.entry import forecast
 from fomwidgets.forecasting.present import Current
@@ -81,14 +82,15 @@ def required_size(
         )
     [(name, (low, high))] = ranges.items()
 
+    run = partial(forecast, current=current, models=models, prior_width=width, threshold=threshold)
+
     def at(sizes: Sequence[float]) -> Array:
         probes = {f"{name} {i}": built(build, {name: float(size)}) for i, size in enumerate(sizes)}
-        result = forecast(
-            probes, current=current, models=models, prior_width=width, threshold=threshold
-        )
-        return result.decisiveness.values[:, 0]
+        return run(probes).decisiveness.values[:, 0]
 
-    size, reached = _first_reaching(at, _scan(low, high), target)
+    run({"the survey": built(build, {name: high})})  # for its errors and cautions, by that name
+    with without_cautions():
+        size, reached = _first_reaching(at, _scan(low, high), target)
     if reached < target:
         raise OutOfReach(
             f"A decisiveness of {target:g} is out of reach for {name} from {low:g} to {high:g}: the most "

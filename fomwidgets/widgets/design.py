@@ -14,7 +14,7 @@ from fomwidgets.checks import finite
 from fomwidgets.cosmology.today import today
 from fomwidgets.design import space
 from fomwidgets.design.optimum import optimize_design
-from fomwidgets.errors import InputError, unknown
+from fomwidgets.errors import InputError, unknown, without_cautions
 from fomwidgets.fisher import Fisher
 from fomwidgets.forecasting.entry import forecast
 from fomwidgets.forecasting.present import Current
@@ -148,7 +148,8 @@ class Designer(Report):
             f"design {i}": space.built(self._build, dict(values))
             for i, values in enumerate(designs)
         }
-        return forecast(probes, **self._question, prior_width=WIDTHS)
+        with without_cautions():  # the search for the optima has given them
+            return forecast(probes, **self._question, prior_width=WIDTHS)
 
     def _go_to(self, optimum: str) -> None:
         self.select(design=dict(self._drawing.optima()[optimum]))

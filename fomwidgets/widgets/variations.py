@@ -1,6 +1,5 @@
 """The forecasts that an explorer's controls ask for, beyond the one that it was given."""
 
-import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import chain, count
@@ -9,7 +8,7 @@ import xarray as xr
 
 from fomwidgets.checks import positive
 from fomwidgets.cosmology.today import name_of, today
-from fomwidgets.errors import Caution, InputError, unknown
+from fomwidgets.errors import InputError, unknown, without_cautions
 from fomwidgets.fisher import Fisher
 from fomwidgets.forecasting.entry import forecast
 from fomwidgets.forecasting.inputs import Inputs
@@ -67,7 +66,7 @@ class Variations:
     def _forecast(self, inputs: Inputs) -> xr.Dataset:
         self.check_recomputable()
         widths, floors = self._scene.widths, self._scene.floors
-        with warnings.catch_warnings(action="ignore", category=Caution):  # the summary has them
+        with without_cautions():  # the summary has them
             return forecast(**vars(inputs), prior_width=widths, floor=floors)
 
     def labels(self, probe: str) -> tuple[str, int]:
