@@ -486,3 +486,8 @@ def test_a_spreadsheets_error_is_not_taken_for_a_comment(tmp_path, cell):
     (tmp_path / "table.csv").write_text(f"a,b\n1,2\n{cell},3\n4,5\n")
     with pytest.raises(fw.InputError, match=r"(?i)line 3"):
         fw.read_chain(tmp_path / "table.csv")
+
+
+def test_a_typeset_minus(tmp_path):
+    (tmp_path / "table.csv").write_text("w0,wa\n−1,0.5\n−0.5,2\n−0.75,1\n", encoding="utf-8")
+    assert fw.read_chain(tmp_path / "table.csv").mean("w0") == approx(-0.75)

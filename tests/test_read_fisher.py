@@ -362,3 +362,9 @@ def test_plancks_covmat(public_data):
     assert fisher.names[:6] == ("ombh2", "omch2", "h", "tau", "mnu", "w0")
     assert not fisher.centers
     assert fisher.sigma("w0") == pytest.approx(0.1015, abs=1e-4)
+
+
+def test_a_bad_cell_in_a_small_matrix_is_named(tmp_path):
+    (tmp_path / "fisher.csv").write_text("name,w0,wa\nw0,#DIV/0!,1\nwa,1,2\n")
+    with pytest.raises(fw.InputError, match="Line 2 holds '#DIV/0!'"):
+        fw.read_fisher(tmp_path / "fisher.csv")

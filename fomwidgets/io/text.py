@@ -75,5 +75,6 @@ def number(cell: str) -> float:
     """
     if "_" in cell:  # which Python alone takes to separate digits
         raise ValueError(f"{cell!r} is not a number")
+    cell = cell.replace("\N{MINUS SIGN}", "-")
     fortran = _FORTRAN.fullmatch(cell.strip())
     return float(f"{fortran[1]}e{fortran[2]}" if fortran else cell)

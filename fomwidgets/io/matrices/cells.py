@@ -46,7 +46,7 @@ def split(line: str, delimiter: str) -> list[str]:
 def value(cell: str) -> float | None:
     """A cell's number, with a point or a comma for decimals; None if it holds anything else."""
     try:
-        return text.number(cell.replace(",", ".").replace("−", "-"))
+        return text.number(cell.replace(",", "."))
     except ValueError:
         return None
 

@@ -45,7 +45,9 @@ def find_rows(lines: Sequence[str], skip: int = 0) -> list[Row]:
     for first, row in enumerate(rows):
         # A title such as "Run 3" looks like a labelled row, but a header follows it.
         if all(map(_is_numeric, rows[first : first + 2] if row.label else [row])):
-            return rows[first:]
+            # In a small matrix, one bad cell is enough to make the first row look like a title.
+            damaged = first and _is_row_like(rows[first - 1], row)
+            return rows[first - 1 if damaged else first :]
     raise InputError("It holds no rows of numbers. Check that it is the right file.")
 
 
@@ -85,3 +87,8 @@ def _is_numeric(row: Row) -> bool:
     """Whether a row is mostly numbers, so that one bad cell does not make it a title."""
     numbers = sum(cells.value(cell) is not None for cell in row.entries)
     return 2 * numbers > len(row.entries)
+
+
+def _is_row_like(row: Row, other: Row) -> bool:
+    alike = bool(row.label) == bool(other.label) and len(row.entries) == len(other.entries)
+    return alike and any(cells.value(cell) is not None for cell in row.entries)
