@@ -43,6 +43,10 @@ class Chain:
         What the run held fixed.
     markov
         Whether neighbouring rows are correlated, as in MCMC. It lowers `effective_size`.
+    data
+        A label of the data that it was run on. Runs whose labels differ are not compared.
+    joint_prior
+        Whether its prior has cuts or correlations, which `bounds` and `priors` cannot state.
     notes
         What a reader read and cut, for the chain's display.
     """
@@ -55,6 +59,8 @@ class Chain:
     priors: Mapping[str, Normal]
     fixed: Mapping[str, float]
     markov: bool
+    data: str | None
+    joint_prior: bool
     notes: tuple[str, ...]
     ln_b01: float | None  # this and the next are set by `against`
     simpler: Chain | None
@@ -70,6 +76,8 @@ class Chain:
         priors: Mapping[str, Normal] | None = None,
         fixed: Mapping[str, float] | None = None,
         markov: bool = False,
+        data: str | None = None,
+        joint_prior: bool = False,
         notes: Iterable[str] = (),
     ) -> None:
         columns, share = _checked_rows(samples, weights)
@@ -89,6 +97,8 @@ class Chain:
             priors=dict(priors or {}),
             fixed={name: finite(x, f"The fixed {name!r}") for name, x in (fixed or {}).items()},
             markov=markov,
+            data=data,
+            joint_prior=joint_prior,
             notes=tuple(notes),
             ln_b01=None,
             simpler=None,
@@ -164,6 +174,7 @@ class Chain:
                     "Both runs need an evidence, which MCMC does not give. Use nested sampling, or "
                     "pass ln B01 as a number."
                 )
+            check_same_data([self, simpler])
             for name in self.samples.keys() & simpler.samples.keys():
                 priors = [(run.bounds.get(name), run.priors.get(name)) for run in (self, simpler)]
                 if priors[0] != priors[1] and (None, None) not in priors:
@@ -211,6 +222,16 @@ class Chain:
         if self.ln_evidence is not None:
             lines.append(f"ln Z = {self.ln_evidence:.3f} ± {self.ln_evidence_error:.3f}")
         return "\n  ".join([*lines, *self.notes])
+
+
+def check_same_data(chains: Iterable[Chain]) -> None:
+    """Refuse runs whose evidences are known not to be comparable."""
+    labels = sorted({chain.data for chain in chains if chain.data is not None})
+    if len(labels) > 1:
+        raise InputError(
+            f"The runs are on different data ({quoted(labels)}), so their evidences cannot be "
+            "compared. For built-in data, sample every model on today(...).suited_to(*models)."
+        )
 
 
 def _check_names(names: Sequence[Any]) -> None:

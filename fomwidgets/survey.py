@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from itertools import chain, combinations
@@ -10,6 +9,9 @@ from numbers import Real
 
 from fomwidgets.errors import InputError, quoted, unknown
 from fomwidgets.fisher import Fisher
+
+PUBLISHED = ("desi-dr2", "cmb", "union3", "pantheon")
+"""The data sets that a survey may overlap."""
 
 
 @dataclass(frozen=True)
@@ -74,10 +76,13 @@ class Survey(Fisher):
     def without(self, *data_sets: str) -> Fisher:
         """What it adds to data that hold these sets, such as ``"desi-dr2"``."""
         held = {name for joined in data_sets for name in joined.lower().split("+")}
-        for name in held - self.overlaps:
-            if difflib.get_close_matches(name, self.overlaps):
-                raise unknown("data set", name, sorted(self.overlaps))
-        return self.remainders[self.overlaps & held]
+        for name in sorted(held - self.overlaps - {*PUBLISHED, "none"}):
+            raise unknown("data set", name, (*PUBLISHED, "none"))
+        return self.beyond(held)
+
+    def beyond(self, data_sets: Iterable[str]) -> Fisher:
+        """`without`, for labels that need no checking."""
+        return self.remainders[self.overlaps.intersection(data_sets)]
 
     def keep(self, *names: str) -> Survey:
         return self._each(lambda part: part.keep(*names))
@@ -123,7 +128,7 @@ class Survey(Fisher):
             data=ours.data + theirs.data,
         )
         parts = _subsets(self.overlaps | other.overlaps)
-        remainders = {part: self.without(*part) + other.without(*part) for part in parts}
+        remainders = {part: self.beyond(part) + other.beyond(part) for part in parts}
         return Survey(self.without() + other.without(), provenance, remainders)
 
     def __radd__(self, other: Fisher | int) -> Fisher:

@@ -25,6 +25,11 @@ def test_a_flat_matrix_in_a_test_of_curvature():
     assert result.cautions in explorer.views["summary"].frame["caption"]["text"]
 
 
+def test_a_matrix_with_w0_and_no_wa():
+    with pytest.warns(fw.Caution, match="'wa' is not in"):
+        fw.forecast(fw.Fisher.from_errors(["omegam", "w0"], [0.01, 0.05]), current=fw.today())
+
+
 def test_data_that_may_count_twice():
     desi = fw.catalogue()["DESI final"]
     with pytest.warns(fw.Caution, match=r"\.without\('desi-dr2'\)"):
@@ -34,8 +39,8 @@ def test_data_that_may_count_twice():
     assert fw.forecast(desi.without(), current=MINE).decisiveness == whole.decisiveness
     rest = fw.forecast(desi.without("DESI-DR2+cmb"), current=MINE)
     assert rest.detf_fom < whole.detf_fom
-    with pytest.raises(fw.InputError, match="Did you mean 'desi-dr2'"):
-        desi.without("desi")
+    with pytest.raises(fw.InputError, match="no data set 'bao'"):
+        desi.without("bao")
 
 
 def test_evidences_too_far_apart_for_the_same_data():

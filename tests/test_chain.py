@@ -201,3 +201,54 @@ CASES = {
 def test_an_unfit_chain_is_refused(message):
     with pytest.raises(fw.InputError, match=message):
         fw.forecast(PROBE, current=CASES[message]())
+
+
+def test_an_edge_that_the_chain_does_not_state():
+    probe, models = fw.Fisher.from_errors(["mnu"], [0.02]), masses()
+    models[0] = fw.Model("massless", {"mnu": 0})
+    expected = fw.forecast(
+        probe, current=fw.Fisher.from_errors(["mnu"], [0.05], [0]), models=models
+    )
+    assert_close(
+        fw.forecast(probe, current=fw.Chain({"mnu": np.abs(Z.ravel()) / 20}), models=models),
+        expected,
+    )
+
+
+def test_a_noisy_evidence_ratio_yields_to_the_samples_of_a_cut_chain():
+    def ln_b01(chain):
+        probe = fw.Fisher.from_errors(["mnu"], [0.02])
+        return fw.forecast(probe, current=chain, models=masses()).ln_b01_now.item()
+
+    chain = fw.Chain({"mnu": np.abs(Z[0]) / 10}, ln_evidence=0, bounds={"mnu": (0, 0.6)})
+    exact = np.log(0.6 * 2 * stats.norm.pdf(0.06, 0, 0.1))
+    simpler = fw.Chain({"mnu": [0.06, 0.06]}).with_evidence(exact + 0.4, 0.4)
+    assert ln_b01(chain.against(simpler)) == pytest.approx(exact, abs=0.03)
+    with pytest.raises(fw.InputError, match=r"leave \.against\(\) out"):
+        ln_b01(chain.against(exact + 1))
+
+
+@pytest.mark.parametrize("low", [0, -3])
+def test_a_chain_that_shows_only_its_own_prior_is_refused(low):
+    values = 0.2 * Z[0, :2000]
+    chain = fw.Chain(
+        {"x": values[values > low]}, bounds={"x": (low, 3)}, priors={"x": fw.Normal(0, 0.2)}
+    )
+    models = [fw.Model("null", {"x": 0}), fw.Model("box", {"x": Uniform(low, 3)})]
+    with pytest.raises(fw.InputError, match="own prior on 'x' hides the likelihood"):
+        fw.forecast(fw.Fisher.from_errors(["x"], [0.05]), current=chain, models=models)
+
+
+def test_our_own_runs_are_compared_only_where_that_is_right():
+    lcdm, cpl = DARK_ENERGY
+    simple, extended = (fw.sample(fw.today(), model) for model in DARK_ENERGY)
+    assert_close(
+        fw.forecast(PROBE, current=extended.against(simple)), fw.forecast(PROBE, current=fw.today())
+    )
+    with pytest.raises(fw.InputError, match="different data"):
+        extended.against(fw.sample(fw.today("desi-dr2+cmb+union3"), lcdm))
+    with pytest.raises(fw.InputError, match=r"different data.*suited_to"):
+        fw.average_models({model.name: fw.sample(fw.today(), model) for model in masses()}, "mnu")
+    joined = fw.Model("joined", cpl.parameters, correlations={("w0", "wa"): -0.9})
+    with pytest.raises(fw.InputError, match="cuts or correlations"):
+        fw.forecast(PROBE, current=fw.sample(fw.today(), joined).against(simple))

@@ -103,9 +103,14 @@ def test_three_models_with_a_cut(folder, capsys):
     assert main(["forecast", "mine.covmat", *(f"--model={text}" for text in texts)]) == 0
     printed = capsys.readouterr().out
     assert all(part in printed for part in (*texts, "Today ln B02", "σ(D)"))
-    assert arguments.model("m: a=0, b=Normal(0, 1), 2*a - b > -1").cuts == (
+    assert arguments.model("m: a=0, b=Normal(0, 1), 2*a - b >= -1").cuts == (
         fw.Cut({"a": -2, "b": 1}, below=1),
     )
+
+
+def test_models_and_labels_as_people_write_them():
+    assert arguments.model("L: w=-1").parameters == {"w0": -1}
+    assert arguments.labelled(["BAO/SN=mine.covmat"]) == {"BAO/SN": "mine.covmat"}
 
 
 def test_labels_names_priors_and_the_size_needed(folder, capsys):

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from fomwidgets.averaging.comparison import checked_names, checked_priors, evidence_of
 from fomwidgets.averaging.mixture import Mixture
 from fomwidgets.averaging.run import Run
-from fomwidgets.chain import Chain
+from fomwidgets.chain import Chain, check_same_data
 from fomwidgets.errors import Caution, InputError, about, quoted, unknown
 from fomwidgets.parameters import HELD_BY_DEFAULT
 
@@ -39,6 +39,7 @@ def average_models(
             )
     if len(names) == 1 and chains[names[0]].ln_evidence is None:
         chains = {names[0]: chains[names[0]].with_evidence(0)}  # it is compared with nothing
+    check_same_data(chains.values())
     _check_evidences({name: evidence_of(name, chain)[0] for name, chain in chains.items()})
     runs = {}
     for name, chain in chains.items():

@@ -1,5 +1,6 @@
 """Turn the words of a command line into models, labels and numbers. Nothing in them is evaluated."""
 
+import glob
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any
 import fomwidgets as fw
 from fomwidgets.checks import finite, repeated
 from fomwidgets.models import Prior
+from fomwidgets.parameters import standard_name
 
 _END = r"\s*(?:,|$|(?<=\s))"
 _PARAMETER = re.compile(
@@ -15,7 +17,7 @@ _PARAMETER = re.compile(
 )
 _TERM = r"\s*([+-]?)\s*(?:([\d.]+)\s*\*)?\s*([^\W\d]\w*)"
 _CUT = re.compile(
-    rf"(?P<sum>{_TERM}(?:(?=\s*[+-]){_TERM})*)\s*(?P<side>[<>])\s*(?P<limit>[^\s,]+){_END}"
+    rf"(?P<sum>{_TERM}(?:(?=\s*[+-]){_TERM})*)\s*(?P<side>[<>])=?\s*(?P<limit>[^\s,]+){_END}"
 )
 _PRIORS: dict[str, Callable[..., Prior]] = {"normal": fw.Normal, "uniform": fw.Uniform}
 
@@ -38,7 +40,8 @@ def model(text: str) -> fw.Model:
         if match.re is _CUT:
             cuts.append(_cut(match))
         else:
-            parameter, prior, first, second, value = match.groups()
+            spelling, prior, first, second, value = match.groups()
+            parameter = standard_name(spelling)  # as the readers spell the files' names
             if parameter in parameters or (prior and prior.lower() not in _PRIORS):
                 break
             parameters[parameter] = (
@@ -84,7 +87,7 @@ def labelled(words: Sequence[str]) -> dict[str, str]:
     pairs = []
     for word, stem in zip(words, stems, strict=True):
         label, equals, rest = word.partition("=")
-        if equals and not re.search(r"[/\\]", label) and not Path(word).exists():
+        if equals and not _names_a_file(word):
             pairs.append((label, rest))
         else:
             pairs.append((stem if stem and stems.count(stem) == 1 else word, word))
@@ -109,10 +112,16 @@ def numbers(words: Sequence[str], what: str) -> list[float]:
         ) from None
 
 
+def _names_a_file(word: str) -> bool:
+    """Whether a word is a file, or the root of a chain's files."""
+    return bool(glob.glob(f"{glob.escape(word)}*"))  # noqa: PTH207 (the word may be any path)
+
+
 def _cut(match: re.Match[str]) -> fw.Cut:
     side = 1 if match["side"] == "<" else -1
     coefficients: dict[str, float] = {}
-    for sign, factor, name in re.findall(_TERM, match["sum"]):
+    for sign, factor, spelling in re.findall(_TERM, match["sum"]):
+        name = standard_name(spelling)
         term = finite(sign + (factor or "1"), f"The factor on {name}")
         coefficients[name] = coefficients.get(name, 0) + side * term
     return fw.Cut(coefficients, side * finite(match["limit"], "A cut's limit") + 0)

@@ -12,6 +12,7 @@ _OPTIONS = {
     r"\b(kind|names|center)=('\w+')": r"--\1 \2",
     r"\b(kind|names|center)=": r"--\1",
     r"Give the matrix a center": "Give it with --center",
+    r"Give the chain bounds= or priors= for it": "Put the run's file of priors beside it",
     r"\bmodels=": "--model",
     r"\bburn_in\b=?": "--burn-in",
     r"\bprior_width\b": "--prior-width",

@@ -33,4 +33,7 @@ def _may_hold(probe: Fisher, name: str, scope: Scope) -> bool:
     """Whether a probe lacks an extension of ΛCDM, yet measures enough else to gain on it."""
     if name not in HELD_BY_DEFAULT or varies(name, probe.names):
         return False
-    return sum(n in CONVERTIBLE and n not in scope.tested for n in probe.names) > 2
+    others = sum(n in CONVERTIBLE and n not in scope.tested for n in probe.names)
+    # Whatever feels dark energy feels all of it, and the curvature too.
+    must_depend = name in ("w0", "wa", "omegak") and not {"w0", "wa"}.isdisjoint(probe.names)
+    return others > (0 if must_depend else 2)

@@ -54,7 +54,7 @@ def reduce(
     for label, probe in probes.items():
         with about(f"Probe {label!r}"):
             full, rest = (
-                (probe.without(), probe.without(*present.contains))
+                (probe.without(), probe.beyond(present.contains))
                 if isinstance(probe, Survey)
                 else (probe, probe)
             )

@@ -111,6 +111,8 @@ def _from_chain(
     null = {name: value for name, value in seen.items() if name in models[0].fixed}
     if truncated.is_cut(chain, seen):
         found = truncated.likelihood(chain, seen, list(null))
+        for model in _widest(models, widths):
+            from_chain.check_noise(chain, list(seen), found[0], model)
     else:
         from_chain.check_shape(chain, list(seen), null)
         if chain.ln_b01 is None:
@@ -136,11 +138,18 @@ def _plain_gaussian(
         )
     seen = {name: value for name, value in point.items() if name in free}
     gaussian = from_chain.likelihood(chain, list(seen), wanted)
-    from_chain.check_size(chain)
-    truncated.check_priors(chain, seen, [widened(m, widths.max(), models[0].fixed) for m in models])
+    from_chain.check_usable(chain)
+    truncated.check_priors(chain, seen, _widest(models, widths))
+    if chain.priors.keys() & seen.keys() and seen.keys() <= {*gaussian.names}:
+        for model in _widest(models, widths):
+            from_chain.check_noise(chain, list(seen), gaussian.keep(*seen).matrix, model)
     if chain.ln_b01 is not None:
         _check_ratio(chain, seen, scope, models[0])
     return Present(gaussian, held), seen
+
+
+def _widest(models: Sequence[Model], widths: Array) -> list[Model]:
+    return [widened(model, widths.max(), models[0].fixed) for model in models]
 
 
 def _check_ratio(chain: Chain, seen: dict[str, float], scope: Scope, first: Model) -> None:

@@ -179,6 +179,8 @@ def sample(likelihood: Likelihood, model: Model, samples: int = 8192) -> Chain:
     fixed = {
         name: x for name, x in {**likelihood.held, **model.fixed}.items() if name not in space.free
     }
+    data = " + ".join(likelihood.contains)
+    data += "".join(f", with {name} held" for name in space.likelihood.variants)
     return Chain(
         {name: columns[name] for name in space.free},
         weights[rows],
@@ -188,7 +190,9 @@ def sample(likelihood: Likelihood, model: Model, samples: int = 8192) -> Chain:
         ln_evidence_error=math.sqrt(max(weights @ weights - 1 / len(weights), 0)),
         priors={name: p for name, p in space.priors.items() if isinstance(p, Normal)},
         fixed=fixed,
-        notes=[f"model {model.name} on {' + '.join(likelihood.contains)}"],
+        data=data,
+        joint_prior=bool(model.cuts or model.correlations),
+        notes=[f"model {model.name} on {data}"],
     )
 
 

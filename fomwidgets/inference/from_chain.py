@@ -14,7 +14,7 @@ from fomwidgets.fisher import Fisher
 from fomwidgets.inference import gaussianity
 from fomwidgets.inference.matching import matched_likelihood
 from fomwidgets.linalg import Array
-from fomwidgets.models import Normal, Prior
+from fomwidgets.models import Model, Normal, Prior, Uniform
 from fomwidgets.parameters import (
     CONVERTIBLE,
     HELD_BY_DEFAULT,
@@ -26,6 +26,7 @@ from fomwidgets.parameters import (
 LEAST_SAMPLES = 100
 _MOST_SKEWNESS, _MOST_KURTOSIS = 1.2, 3.5
 _MOST_DENSITY_ERROR = 0.3
+_MOST_NOISE = 0.2  # in the precision of a posterior, as a share of it
 _NEED_H = {"h", "H0", "omegam", "omegab", "omegac", "omegade"}
 
 
@@ -96,13 +97,40 @@ def likelihood(chain: Chain, named: Sequence[str], wanted: Collection[str]) -> F
     return Fisher(names, matrix, mean + linalg.solve(matrix, precision * (mean - prior_mean)))
 
 
-def check_size(chain: Chain) -> None:
-    """Refuse a chain that is too short."""
+def check_usable(chain: Chain) -> None:
+    """Refuse a chain that is too short, or whose prior cannot be taken out."""
+    if chain.joint_prior:
+        raise InputError(
+            "Its prior has cuts or correlations, which cannot be taken out. Pass the data that it "
+            "was sampled from, or a run with independent priors."
+        )
     if chain.effective_size < LEAST_SAMPLES:
         raise InputError(
             f"It is worth only {chain.effective_size:.0f} independent samples, and a forecast needs "
             f"{LEAST_SAMPLES}. Run it for longer, or cut less with burn_in=."
         )
+
+
+def check_noise(chain: Chain, names: Sequence[str], information: Array, model: Model) -> None:
+    """Refuse a chain that shows mostly its own Gaussian prior, if the `model`'s is much wider.
+
+    The likelihood's `information` on `names` is then the small difference of two large numbers.
+    """
+    wider = np.diag([_precision(model.parameters[name]) for name in names])
+    precisions = 1 / np.linalg.inv(information + wider).diagonal()
+    for name, precision in zip(names, precisions, strict=True):
+        noise = math.sqrt(2 / chain.effective_size) / chain.std(name) ** 2
+        if name in chain.priors and noise > _MOST_NOISE * precision:
+            raise InputError(
+                f"Its own prior on {name!r} hides the likelihood where model {model.name!r} needs "
+                "it. Run it for longer or with a wider prior, or narrow the model's."
+            )
+
+
+def _precision(setting: float | Prior) -> float:
+    if isinstance(setting, Uniform):
+        return 3 / setting.half_width**2
+    return setting.sigma**-2 if isinstance(setting, Normal) else 1e100
 
 
 def check_simpler(chain: Chain, simpler: Chain, null: Mapping[str, float]) -> None:
@@ -119,6 +147,8 @@ def check_simpler(chain: Chain, simpler: Chain, null: Mapping[str, float]) -> No
         if not math.isclose(fixed.get(name, value), value, rel_tol=1e-3, abs_tol=1e-9):
             raise InputError(
                 f"The simpler run has {name} = {fixed[name]:g}, not {value:g}. {remedy}"
+                + " That value is only the usual one: make the chain with fixed= to give its own."
+                * (name not in (*simpler.fixed, *simpler.names))
             )
     for one, other in (chain, simpler), (simpler, chain):
         sampled = one.bounds.keys() | one.priors.keys()
