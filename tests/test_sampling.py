@@ -357,7 +357,9 @@ def test_a_dask_cluster_that_loses_a_worker_gives_the_same_result():
     xr.testing.assert_identical(result, sweep(draws=1_000_000))
 
 
-def test_ctrl_c_stops_a_long_run():
+def test_ctrl_c_stops_a_long_run(request):
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     sweep(draws=100)
     threading.Timer(0.5, signal.raise_signal, [signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt):
