@@ -13,6 +13,7 @@ import scipy
 from fomwidgets.chain import Chain
 from fomwidgets.errors import InputError, quoted
 from fomwidgets.inference import from_chain, gaussianity
+from fomwidgets.inference.chain_checks import needs_ratio
 from fomwidgets.inference.evidence import student_points
 from fomwidgets.linalg import Array
 from fomwidgets.models import Model, Uniform, is_within
@@ -160,4 +161,4 @@ def _check_null(chain: Chain, null: Mapping[str, float]) -> None:
     step = np.array(list(null.values())) - mean
     distance = step @ np.linalg.solve(covariance, step)
     if scipy.special.chdtrc(len(null), distance) < _LEAST_TAIL:
-        raise from_chain.needs_ratio(math.sqrt(distance))
+        raise needs_ratio(math.sqrt(distance))
