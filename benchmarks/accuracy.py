@@ -10,7 +10,7 @@ import timing  # noqa: F401 (it puts the tests' helpers on the path)
 import xarray as xr
 
 import fomwidgets as fw
-from fomwidgets.cosmology.today import DATA_SETS
+from fomwidgets.cosmology.releases.today import DATA_SETS
 from surveys import plain, random_survey
 
 MERITS = ["decisiveness", "decisiveness_error", "expected_evidence"]

@@ -5,8 +5,8 @@ from timing import best, report
 
 import fomwidgets as fw
 import with_camb
-from fomwidgets.cosmology.today import observed
-from fomwidgets.parameters import EV_PER_OMEGA_NU
+from fomwidgets.core.parameters import EV_PER_OMEGA_NU
+from fomwidgets.cosmology.releases.today import observed
 
 VALUES = {"ommh2": 0.1424, "ombh2": 0.02225, "h": 0.637, "w0": -0.445, "wa": -1.645}
 (BAO, BAO_DATA), (CMB, CMB_DATA) = observed("desi-dr2"), observed("cmb")

@@ -14,7 +14,8 @@ import numpy as np
 from timing import best, report
 
 import fomwidgets as fw
-from fomwidgets.cosmology import evidences, planck
+from fomwidgets.cosmology import evidences
+from fomwidgets.cosmology.releases import planck
 from fomwidgets.posterior import refinement
 from planck_direct import Planck, run_camb
 

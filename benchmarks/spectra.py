@@ -15,7 +15,7 @@ import numpy as np
 from timing import best, report
 
 import fomwidgets as fw
-from fomwidgets.cosmology import cmb_spectra
+from fomwidgets.cosmology.physics import cmb_spectra
 
 EUCLID = {"area": 15000, "edges": [0.9, 1.1, 1.3, 1.5, 1.8], "density": [1815, 1701.5, 1410, 941]}
 EUCLID |= {"bias": [1.46, 1.61, 1.75, 1.9], "k_min": 0.001, "k_max": 0.25}

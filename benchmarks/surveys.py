@@ -11,11 +11,11 @@ import numpy as np
 from timing import best, duration, report
 
 import with_camb
-from fomwidgets.cosmology import acoustic_errors
-from fomwidgets.cosmology.bao import bao_survey
-from fomwidgets.cosmology.fiducial import Cosmology
-from fomwidgets.cosmology.supernovae import supernova_survey
-from fomwidgets.parameters import EV_PER_OMEGA_NU
+from fomwidgets.core.parameters import EV_PER_OMEGA_NU
+from fomwidgets.cosmology.physics import acoustic_errors
+from fomwidgets.cosmology.physics.fiducial import Cosmology
+from fomwidgets.cosmology.surveys.bao import bao_survey
+from fomwidgets.cosmology.surveys.supernovae import supernova_survey
 
 EDGES = np.linspace(0.1, 1.7, 17)
 Z, ONES = (EDGES[1:] + EDGES[:-1]) / 2, np.ones(16)

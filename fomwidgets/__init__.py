@@ -18,23 +18,24 @@ from fomwidgets.core.models import Cut, Model
 from fomwidgets.core.priors import LogUniform, MassSum, Normal, Uniform
 from fomwidgets.core.probes import Experiment, Survey
 from fomwidgets.core.recipe import Provenance
-from fomwidgets.cosmology import paper
-from fomwidgets.cosmology.bao import bao_from_errors, bao_survey
-from fomwidgets.cosmology.catalogue import catalogue
-from fomwidgets.cosmology.clusters import cluster_survey
-from fomwidgets.cosmology.cmb import cmb_survey
 from fomwidgets.cosmology.evidences import evidence_table
-from fomwidgets.cosmology.fiducial import Cosmology
-from fomwidgets.cosmology.galaxies import galaxy_survey
-from fomwidgets.cosmology.lensing import lensing_survey, three_by_two_survey
 from fomwidgets.cosmology.neutrinos import neutrino_models, neutrino_orderings, neutrino_study
+from fomwidgets.cosmology.physics.fiducial import Cosmology
 from fomwidgets.cosmology.questions import questions
-from fomwidgets.cosmology.supernovae import supernova_survey, supernovae_from_covariance
-from fomwidgets.cosmology.today import today
+from fomwidgets.cosmology.releases.today import today
+from fomwidgets.cosmology.surveys import paper
+from fomwidgets.cosmology.surveys.bao import bao_from_errors, bao_survey
+from fomwidgets.cosmology.surveys.catalogue import catalogue
+from fomwidgets.cosmology.surveys.clusters import cluster_survey
+from fomwidgets.cosmology.surveys.cmb import cmb_survey
+from fomwidgets.cosmology.surveys.galaxies import galaxy_survey
+from fomwidgets.cosmology.surveys.lensing import lensing_survey, three_by_two_survey
+from fomwidgets.cosmology.surveys.supernovae import supernova_survey, supernovae_from_covariance
 from fomwidgets.design.optimum import optimize_design
 from fomwidgets.design.size import required_scale, required_size
 from fomwidgets.design.sweep import sweep
 from fomwidgets.design.timeline import timeline
+from fomwidgets.forecasting.forecast import forecast
 from fomwidgets.forecasting.laws import (
     density,
     expected_absolute_evidence,
@@ -43,9 +44,13 @@ from fomwidgets.forecasting.laws import (
     verdicts,
     win_probability,
 )
+from fomwidgets.forecasting.present import Present
 from fomwidgets.forecasting.ranking import ranking
 from fomwidgets.forecasting.sampling.outcomes import Outcomes
 from fomwidgets.forecasting.sampling.utilities import future_limit
+from fomwidgets.forecasting.sensitivity import prior_sensitivity
+from fomwidgets.forecasting.significance import significance
+from fomwidgets.forecasting.special_cases import special_cases
 from fomwidgets.io.chains import read_chain
 from fomwidgets.io.distances import read_distances
 from fomwidgets.io.matrices import read_fisher
@@ -53,11 +58,6 @@ from fomwidgets.io.netcdf import load, save
 from fomwidgets.io.tables import to_csv, to_latex
 from fomwidgets.posterior.from_likelihood import best_fit
 from fomwidgets.posterior.sample import sample
-from fomwidgets.question.forecast import forecast
-from fomwidgets.question.present import Present
-from fomwidgets.question.sensitivity import prior_sensitivity
-from fomwidgets.question.significance import significance
-from fomwidgets.question.special_cases import special_cases
 
 if TYPE_CHECKING:
     from fomwidgets.plots.export import export_html

@@ -11,8 +11,8 @@ from importlib.resources import files
 import numpy as np
 
 import fomwidgets as fw
-from fomwidgets.cosmology.catalogue import BASIS, BUILT_ON_LOADING, specifications
-from fomwidgets.cosmology.today import observed
+from fomwidgets.cosmology.releases.today import observed
+from fomwidgets.cosmology.surveys.catalogue import BASIS, BUILT_ON_LOADING, specifications
 
 
 def digest(entry):

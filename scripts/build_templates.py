@@ -3,7 +3,7 @@
 import numpy as np
 
 import fomwidgets as fw
-from fomwidgets.cosmology import camb_runs, cmb_spectra, linear_power
+from fomwidgets.cosmology.physics import camb_runs, cmb_spectra, linear_power
 
 for template in (
     linear_power.galaxy_template,

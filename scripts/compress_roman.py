@@ -12,7 +12,7 @@ import numpy as np
 from astropy.io import fits
 
 from build_catalogue import write
-from fomwidgets.cosmology import releases
+from fomwidgets.cosmology.releases import distances as releases
 
 KNOTS = 9
 

@@ -21,8 +21,8 @@ import pandas as pd
 from scipy.optimize import least_squares
 
 import fomwidgets as fw
-from fomwidgets.cosmology.measurements import Measurements
-from fomwidgets.cosmology.releases import spline, usual_moduli
+from fomwidgets.cosmology.physics.measurements import Measurements
+from fomwidgets.cosmology.releases.distances import spline, usual_moduli
 
 KNOTS = 7
 FILES = {

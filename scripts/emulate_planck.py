@@ -21,10 +21,10 @@ import numpy as np
 from scipy.stats import truncnorm
 from tqdm import tqdm
 
-from fomwidgets import sigma8
-from fomwidgets.cosmology import planck
-from fomwidgets.cosmology.planck import RANGES
-from fomwidgets.parameters import EV_PER_OMEGA_NU
+from fomwidgets.core import sigma8
+from fomwidgets.core.parameters import EV_PER_OMEGA_NU
+from fomwidgets.cosmology.releases import planck
+from fomwidgets.cosmology.releases.planck import RANGES
 from planck_direct import Planck, camb_parameters, run_camb, spectra
 
 RUNS, RESIDUALS, TERMS, DEGREE = 1200, 28, 220, 3
@@ -169,7 +169,7 @@ def parent_of(factors, chosen):
 
 
 def fit_sigma8(points, values):
-    """The record that `fomwidgets.sigma8` reads, and each run's error when it is left out."""
+    """The record that `fomwidgets.core.sigma8` reads, and each run's error when it is left out."""
     named = SimpleNamespace(**dict(zip(planck.PARAMETERS, points.T, strict=True)))
     known, paired, single = sigma8.features(named)
     center, scale = (paired.max(axis=0) + paired.min(axis=0)) / 2, np.ptp(paired, axis=0) / 2
@@ -209,7 +209,7 @@ def main():
 
     record, errors = fit_sigma8(points[:, 0], amplitudes)
     print(f"σ8: {errors.std():.3%} rms, worst {np.abs(errors).max():.3%}")
-    (files("fomwidgets") / "sigma8.json").write_text(json.dumps(record) + "\n")
+    (files("fomwidgets") / "core" / "sigma8.json").write_text(json.dumps(record) + "\n")
 
     points, found = np.concatenate(points), np.concatenate(found)
     residuals, weights = compressed(direct, spectra(run_camb(planck.START), 1), found)

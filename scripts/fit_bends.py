@@ -9,9 +9,10 @@ import numpy as np
 
 import fomwidgets as fw
 from build_catalogue import digest, write
-from fomwidgets.cosmology import background, bends, structure
-from fomwidgets.cosmology.catalogue import BUILT_ON_LOADING, specifications
-from fomwidgets.parameters import HELD_BY_DEFAULT
+from fomwidgets.core.parameters import HELD_BY_DEFAULT
+from fomwidgets.cosmology.physics import background, structure
+from fomwidgets.cosmology.surveys import bends
+from fomwidgets.cosmology.surveys.catalogue import BUILT_ON_LOADING, specifications
 
 TRAINING, HELD_OUT = 150, 60
 INFLATION = 1.5  # of today's posteriors
@@ -90,7 +91,7 @@ def as_points(cosmologies):
 
 
 def compressed(entry, universes):
-    """R, and the true μ of each universe, shape (N, 9): see `fomwidgets.cosmology.bends`."""
+    """R, and the true μ of each universe, shape (N, 9): see `fomwidgets.cosmology.surveys.bends`."""
     data = structure.data_vector(getattr(fw, entry["builder"]), **entry["arguments"])
     root = np.linalg.cholesky(data.fisher().matrix)
     return root, np.linalg.solve(root, data.scores(universes).T).T

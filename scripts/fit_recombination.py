@@ -11,7 +11,7 @@ import camb
 import numpy as np
 from scipy.stats import qmc
 
-from fomwidgets.cosmology.background import PIVOT, recombination_terms
+from fomwidgets.cosmology.physics.background import PIVOT, recombination_terms
 
 STANDARD = {"ombh2": (0.018, 0.027), "omch2": (0.08, 0.17), "mnu": (0.0, 0.8)}
 

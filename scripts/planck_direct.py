@@ -14,7 +14,7 @@ import camb
 import numpy as np
 import scipy
 
-from fomwidgets.parameters import EV_PER_OMEGA_NU
+from fomwidgets.core.parameters import EV_PER_OMEGA_NU
 
 LMAX = 2508
 CALIBRATION = 0.0025  # the 1σ error of the maps' amplitude

@@ -3,7 +3,7 @@
 import numpy as np
 
 import fomwidgets as fw
-from fomwidgets.cosmology.today import observed
+from fomwidgets.cosmology.releases.today import observed
 
 CMB = observed("cmb")[0].fisher(fw.Cosmology())
 """Today's three numbers, measured again."""

@@ -5,8 +5,8 @@ from scipy.stats import qmc
 
 import with_camb
 from fomwidgets.core.errors import InputError
-from fomwidgets.cosmology import background
-from fomwidgets.cosmology.fiducial import Cosmology
+from fomwidgets.cosmology.physics import background
+from fomwidgets.cosmology.physics.fiducial import Cosmology
 
 REDSHIFTS = (2.33, 0.01, 0.3, 0.7, 1.3, 5.0, 100.0)
 BOX = qmc.scale(

@@ -10,9 +10,10 @@ from scipy.linalg import block_diag
 
 import with_camb
 from fomwidgets.core.errors import InputError
-from fomwidgets.cosmology import acoustic_errors, bao
-from fomwidgets.cosmology.bao import bao_from_errors, bao_survey
-from fomwidgets.cosmology.fiducial import Cosmology
+from fomwidgets.cosmology.physics import acoustic_errors
+from fomwidgets.cosmology.physics.fiducial import Cosmology
+from fomwidgets.cosmology.surveys import bao
+from fomwidgets.cosmology.surveys.bao import bao_from_errors, bao_survey
 
 SURVEYS = tomllib.loads(
     (files("fomwidgets.cosmology") / "data/surveys/bao.toml").read_text("utf-8")

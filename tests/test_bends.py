@@ -11,8 +11,9 @@ from numpy.testing import assert_allclose
 import fomwidgets as fw
 from fomwidgets.core import linalg
 from fomwidgets.core.prediction import has_model, predict
-from fomwidgets.cosmology import background, bends, lensing, structure
-from fomwidgets.cosmology.catalogue import specifications
+from fomwidgets.cosmology.physics import background, structure
+from fomwidgets.cosmology.surveys import bends, lensing
+from fomwidgets.cosmology.surveys.catalogue import specifications
 
 CATALOGUE = fw.catalogue()
 STORED = [name for name, s in CATALOGUE.items() if s.kind in ("lensing", "3x2pt", "clusters")]

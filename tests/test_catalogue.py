@@ -10,8 +10,8 @@ from numpy.testing import assert_allclose
 
 import fomwidgets as fw
 import teams
-from fomwidgets.cosmology.catalogue import BUILT_ON_LOADING, specifications
-from fomwidgets.question.records import question_of
+from fomwidgets.cosmology.surveys.catalogue import BUILT_ON_LOADING, specifications
+from fomwidgets.forecasting.records import question_of
 from surveys import plain
 
 CATALOGUE = fw.catalogue()

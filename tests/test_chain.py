@@ -9,7 +9,7 @@ from scipy import signal, stats
 import fomwidgets as fw
 from fomwidgets.core.priors import Uniform
 from fomwidgets.cosmology.dark_energy import DARK_ENERGY
-from fomwidgets.question.records import question_of
+from fomwidgets.forecasting.records import question_of
 from problems import random_problem
 
 PROBE = fw.Fisher.from_errors(["w0", "wa"], [0.05, 0.2])

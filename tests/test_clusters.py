@@ -10,8 +10,9 @@ from scipy.special import ndtr
 
 from fomwidgets import Fisher
 from fomwidgets.core.errors import InputError
-from fomwidgets.cosmology import clusters, structure
-from fomwidgets.cosmology.clusters import cluster_survey
+from fomwidgets.cosmology.physics import structure
+from fomwidgets.cosmology.surveys import clusters
+from fomwidgets.cosmology.surveys.clusters import cluster_survey
 
 SURVEYS = tomllib.loads(
     (files("fomwidgets.cosmology") / "data/surveys/clusters.toml").read_text("utf-8")

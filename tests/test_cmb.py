@@ -5,7 +5,8 @@ import pytest
 from pytest import approx  # noqa: PT013
 
 import fomwidgets as fw
-from fomwidgets.cosmology import cmb, cmb_lensing, cmb_spectra
+from fomwidgets.cosmology.physics import cmb_lensing, cmb_spectra
+from fomwidgets.cosmology.surveys import cmb
 
 DESIGN = {"area": 16000, "beam": 2, "noise": 6}
 LCDM = ("w0", "wa", "omegak", "mnu", "neff")

@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose
 from scipy import special
 
 import fomwidgets as fw
-from fomwidgets.question.records import question_of
+from fomwidgets.forecasting.records import question_of
 from problems import Problem, merits, papers_recipe, problems, random_problem
 
 LINES = (Path(__file__).parent / "data" / "gaussian_forecasts.jsonl").read_text().splitlines()

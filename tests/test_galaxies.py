@@ -12,9 +12,9 @@ from pytest import approx  # noqa: PT013
 
 import fomwidgets as fw
 from fomwidgets.core import recipe
-from fomwidgets.cosmology import camb_runs, linear_power
-from fomwidgets.cosmology.catalogue import specifications
-from fomwidgets.cosmology.growth import growth
+from fomwidgets.cosmology.physics import camb_runs, linear_power
+from fomwidgets.cosmology.physics.growth import growth
+from fomwidgets.cosmology.surveys.catalogue import specifications
 
 ONE = {"area": 9000, "edges": [0.8, 1.0, 1.2], "density": 1500, "bias": 1.6}
 EUCLID = specifications()["Euclid GCsp optimistic"]["arguments"]

@@ -8,12 +8,12 @@ import fomwidgets
 
 PACKAGE = Path(fomwidgets.__file__).parent
 LAYERS = [
-    "core parameters sigma8 equation_of_state",
+    "core",
     "chains",
     "posterior",
-    "averaging forecasting",
+    "averaging data",
     "cosmology",
-    "question",
+    "forecasting",
     "design",
     "io",
     "plots",

@@ -14,12 +14,13 @@ from astropy.cosmology import LambdaCDM
 
 from fomwidgets import Fisher
 from fomwidgets.core.errors import InputError
-from fomwidgets.cosmology import lensing, structure
-from fomwidgets.cosmology.fiducial import Cosmology
-from fomwidgets.cosmology.lensing import lensing_survey, three_by_two_survey
-from fomwidgets.cosmology.structure import DZ, Z
-from fomwidgets.cosmology.super_sample import halo_model, super_sample_modes
-from fomwidgets.cosmology.tomography import galaxies
+from fomwidgets.cosmology.physics import structure
+from fomwidgets.cosmology.physics.fiducial import Cosmology
+from fomwidgets.cosmology.physics.structure import DZ, Z
+from fomwidgets.cosmology.physics.super_sample import halo_model, super_sample_modes
+from fomwidgets.cosmology.physics.tomography import galaxies
+from fomwidgets.cosmology.surveys import lensing
+from fomwidgets.cosmology.surveys.lensing import lensing_survey, three_by_two_survey
 
 SURVEYS = tomllib.loads(
     (files("fomwidgets.cosmology") / "data/surveys/lensing.toml").read_text("utf-8")

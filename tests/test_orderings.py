@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 import fomwidgets as fw
 from fomwidgets.cli import main
+from fomwidgets.forecasting.records import question_of
 from fomwidgets.io.script import forecast_script
-from fomwidgets.question.records import question_of
 
 LIGHTEST = (np.arange(2000) + 0.5) / 2000
 

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import fomwidgets as fw
-from fomwidgets.cosmology import planck
-from fomwidgets.parameters import conversion, expressed
+from fomwidgets.core.parameters import conversion, expressed
+from fomwidgets.cosmology.releases import planck
 from planck_direct import camb_parameters
 
 FRACTIONS = ("w0", "wa", "omegam", "omegab", "h", "omegak", "mnu", "logA")

@@ -10,8 +10,9 @@ import scipy
 from numpy.testing import assert_allclose
 
 import fomwidgets as fw
-from fomwidgets.cosmology import conventions, planck
-from fomwidgets.parameters import expressed
+from fomwidgets.core.parameters import expressed
+from fomwidgets.cosmology import conventions
+from fomwidgets.cosmology.releases import planck
 
 U = fw.Uniform
 LCDM = fw.Model("ΛCDM", {"w0": -1})

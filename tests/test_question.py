@@ -10,8 +10,8 @@ import xarray as xr
 
 import fomwidgets as fw
 from fomwidgets.cosmology.dark_energy import DARK_ENERGY
-from fomwidgets.question import records
-from fomwidgets.question.question import Question
+from fomwidgets.forecasting import records
+from fomwidgets.forecasting.question import Question
 
 TODAY, CATALOGUE = fw.today("desi-dr2+cmb"), fw.catalogue()
 PROBE = fw.Fisher.from_errors(["w0", "wa"], [0.05, 0.2])

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import fomwidgets as fw
-from fomwidgets.cosmology.measurements import Measurements
+from fomwidgets.cosmology.physics.measurements import Measurements
 
 RNG = np.random.default_rng(0)
 POINTS = {"w0": RNG.uniform(-1.2, -0.6, 20), "wa": RNG.uniform(-1.5, 0.3, 20), "h": 0.66}

@@ -7,7 +7,7 @@ import pytest
 import xarray as xr
 
 import fomwidgets as fw
-from fomwidgets.question.records import question_of
+from fomwidgets.forecasting.records import question_of
 
 KEPT = Path(__file__).parent / "data"
 

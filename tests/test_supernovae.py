@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 import with_camb
 from fomwidgets import Fisher
 from fomwidgets.core.errors import InputError
-from fomwidgets.cosmology.fiducial import Cosmology
-from fomwidgets.cosmology.supernovae import supernova_survey, supernovae_from_covariance
+from fomwidgets.cosmology.physics.fiducial import Cosmology
+from fomwidgets.cosmology.surveys.supernovae import supernova_survey, supernovae_from_covariance
 
 SURVEYS = tomllib.loads(
     (files("fomwidgets.cosmology") / "data/surveys/supernovae.toml").read_text("utf-8")

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from pytest import approx  # noqa: PT013
 
 import fomwidgets as fw
-from fomwidgets import equation_of_state
-from fomwidgets.cosmology import background
+from fomwidgets.core import equation_of_state
+from fomwidgets.cosmology.physics import background
 
 LCDM, CPL = fw.questions()["w0wa"].models
 TOY = fw.Fisher.from_covariance(["w0", "wa"], [[0.01, -0.02], [-0.02, 0.09]], [-0.8, -0.5])

@@ -12,10 +12,10 @@ from scipy import optimize, special, stats
 import fomwidgets as fw
 from fomwidgets.core.likelihood import Likelihood
 from fomwidgets.cosmology.dark_energy import DARK_ENERGY
-from fomwidgets.cosmology.measurements import Measurements
-from fomwidgets.cosmology.today import observed
+from fomwidgets.cosmology.physics.measurements import Measurements
+from fomwidgets.cosmology.releases.today import observed
+from fomwidgets.forecasting.records import question_of
 from fomwidgets.posterior import refinement
-from fomwidgets.question.records import question_of
 from problems import problems
 
 LCDM, CPL = DARK_ENERGY

@@ -3,11 +3,11 @@
 import camb
 import numpy as np
 
-from fomwidgets.parameters import EV_PER_OMEGA_NU
+from fomwidgets.core.parameters import EV_PER_OMEGA_NU
 
 
 def distances(point, redshifts, massive=3):
-    """D_M, D_H, r_d and θ*, for a point in fomwidgets.cosmology.background.PARAMETERS or WITH_NEFF."""
+    """D_M, D_H, r_d and θ*, for a point in background.PARAMETERS or WITH_NEFF."""
     ommh2, ombh2, h, omegak, w0, wa, mnu, *neff = point
     parameters = camb.CAMBparams()
     parameters.set_cosmology(

@@ -10,7 +10,7 @@ from fomwidgets.averaging.run import Run
 from fomwidgets.chains.chain import Chain
 from fomwidgets.chains.comparable import comparable
 from fomwidgets.core.errors import InputError, about, quoted, unknown
-from fomwidgets.parameters import HELD_BY_DEFAULT
+from fomwidgets.core.parameters import HELD_BY_DEFAULT
 
 LEAST_SAMPLES = 50
 """The independent samples of the parameter that each run must be worth."""

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from fomwidgets.chains.evidence import Estimate, estimated
 from fomwidgets.chains.savage_dickey import savage_dickey
 from fomwidgets.core.errors import Caution, InputError, about, quoted
-from fomwidgets.parameters import HELD_BY_DEFAULT, is_cosmological
+from fomwidgets.core.parameters import HELD_BY_DEFAULT, is_cosmological
 
 if TYPE_CHECKING:
     from fomwidgets.chains.chain import Chain

@@ -8,8 +8,8 @@ from typing import Any
 
 import fomwidgets as fw
 from fomwidgets.core.checks import finite, repeated
+from fomwidgets.core.parameters import standard_name
 from fomwidgets.core.priors import Prior
-from fomwidgets.parameters import standard_name
 
 _END = r"\s*(?:,|$|(?<=\s))"
 _PARAMETER = re.compile(

@@ -5,7 +5,7 @@ import argparse
 import fomwidgets as fw
 from fomwidgets.cli import arguments, output, runs
 from fomwidgets.core.checks import repeated
-from fomwidgets.cosmology.today import is_built_in
+from fomwidgets.cosmology.releases.today import is_built_in
 
 _EXAMPLES = """examples:
   fomwidgets average flat.txt curved.txt --parameter mnu

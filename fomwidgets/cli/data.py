@@ -8,10 +8,10 @@ import fomwidgets as fw
 from fomwidgets.cli import arguments
 from fomwidgets.cli.messages import about_current
 from fomwidgets.core.errors import unknown
-from fomwidgets.cosmology.today import DATA_SETS, PUBLISHED, is_built_in
+from fomwidgets.core.parameters import standard_name
+from fomwidgets.cosmology.releases.today import DATA_SETS, PUBLISHED, is_built_in
+from fomwidgets.forecasting.question import Current
 from fomwidgets.io.either import is_matrix
-from fomwidgets.parameters import standard_name
-from fomwidgets.question.question import Current
 
 _ONLY_FOR = {
     "center": ("a matrix",),

@@ -4,7 +4,7 @@ import argparse
 
 import fomwidgets as fw
 from fomwidgets.cli import arguments, output
-from fomwidgets.cosmology.today import DATA_SETS, PUBLISHED
+from fomwidgets.cosmology.releases.today import DATA_SETS, PUBLISHED
 from fomwidgets.forecasting.wording import model_text
 
 _EXAMPLES = """examples:

@@ -23,8 +23,8 @@ from fomwidgets.core.matrix_checks import (
     checked_names,
     numbers,
 )
+from fomwidgets.core.parameters import check_spelling, conversion, is_cosmological
 from fomwidgets.core.recipe import Provenance, Step
-from fomwidgets.parameters import check_spelling, conversion, is_cosmological
 
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)

@@ -12,14 +12,13 @@ from numpy.typing import ArrayLike
 
 from fomwidgets.core import emulation, recipe
 from fomwidgets.core.checks import flag, within
+from fomwidgets.core.equation_of_state import HISTORY
 from fomwidgets.core.errors import InputError, quoted, unknown
 from fomwidgets.core.fisher import Fisher
 from fomwidgets.core.linalg import Array
 from fomwidgets.core.matrix_checks import checked_names, numbers
 from fomwidgets.core.models import Model
-from fomwidgets.core.prediction import at_history, predict
-from fomwidgets.equation_of_state import HISTORY
-from fomwidgets.parameters import (
+from fomwidgets.core.parameters import (
     HELD_BY_DEFAULT,
     check_spelling,
     independent_names,
@@ -27,6 +26,7 @@ from fomwidgets.parameters import (
     varies,
     would_depend,
 )
+from fomwidgets.core.prediction import at_history, predict
 
 OWN = "your data"
 """In `Likelihood.contains`: a part that may hold published data without saying so."""

@@ -11,8 +11,8 @@ from fomwidgets.core.calls import Missing, arguments_of, name_of
 from fomwidgets.core.checks import finite, positive
 from fomwidgets.core.errors import InputError, quoted
 from fomwidgets.core.linalg import Array
+from fomwidgets.core.parameters import LOWER_BOUNDS
 from fomwidgets.core.priors import LogUniform, Normal, Prior, prior_from_record, prior_record
-from fomwidgets.parameters import LOWER_BOUNDS
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from fomwidgets.core import linalg, recipe
+from fomwidgets.core.equation_of_state import HISTORY
 from fomwidgets.core.fisher import Fisher
 from fomwidgets.core.linalg import Array
+from fomwidgets.core.parameters import expressed, fiducial_values, varies
 from fomwidgets.core.ties import history_in
-from fomwidgets.equation_of_state import HISTORY
-from fomwidgets.parameters import expressed, fiducial_values, varies
 
 Values = Mapping[str, Array]
 

@@ -9,13 +9,12 @@ from functools import lru_cache
 
 import numpy as np
 
-from fomwidgets import equation_of_state
-from fomwidgets.core import calls
+from fomwidgets.core import calls, equation_of_state
 from fomwidgets.core.deviates import deviates
 from fomwidgets.core.linalg import Array
 from fomwidgets.core.models import Model
+from fomwidgets.core.parameters import CONVERTIBLE
 from fomwidgets.core.priors import LogUniform, Normal, Prior, Uniform
-from fomwidgets.parameters import CONVERTIBLE
 
 Values = dict[str, Array]
 

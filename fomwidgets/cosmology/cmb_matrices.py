@@ -15,10 +15,10 @@ import numpy as np
 from fomwidgets.core import linalg, recipe
 from fomwidgets.core.fisher import Fisher
 from fomwidgets.core.linalg import Array
+from fomwidgets.core.parameters import HELD_BY_DEFAULT, fiducial_values, varies
 from fomwidgets.core.prediction import is_plain
 from fomwidgets.core.probes import with_model
-from fomwidgets.cosmology import background
-from fomwidgets.parameters import HELD_BY_DEFAULT, fiducial_values, varies
+from fomwidgets.cosmology.physics import background
 
 WITH_LATE_DATA = "the CMB and later data"
 """The `kind` of a matrix that is known to hold more than the CMB, and so cannot be carried."""

@@ -10,10 +10,7 @@ from fomwidgets.core import recipe
 from fomwidgets.core.errors import InputError, quoted
 from fomwidgets.core.fisher import Fisher
 from fomwidgets.core.likelihood import Likelihood
-from fomwidgets.cosmology.bends import Bent
-from fomwidgets.cosmology.compression import Compressed
-from fomwidgets.cosmology.measurements import Predicted
-from fomwidgets.parameters import (
+from fomwidgets.core.parameters import (
     CONVERTIBLE,
     HELD_BY_DEFAULT,
     independent_names,
@@ -21,6 +18,9 @@ from fomwidgets.parameters import (
     varies,
     would_depend,
 )
+from fomwidgets.cosmology.physics.measurements import Predicted
+from fomwidgets.cosmology.surveys.bends import Bent
+from fomwidgets.cosmology.surveys.compression import Compressed
 
 _NEED_H = {"h", "H0", "omegam", "omegab", "omegac", "omegade"}
 

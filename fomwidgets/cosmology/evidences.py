@@ -14,7 +14,7 @@ from fomwidgets.core.priors import Uniform
 from fomwidgets.core.ties import outline
 from fomwidgets.cosmology.neutrinos import early_priors
 from fomwidgets.cosmology.questions import models_named
-from fomwidgets.cosmology.today import CITATIONS, DATA_SETS, today
+from fomwidgets.cosmology.releases.today import CITATIONS, DATA_SETS, today
 from fomwidgets.forecasting.pairs import Pair
 from fomwidgets.forecasting.wording import model_text
 from fomwidgets.posterior.from_likelihood import checked_likelihood, least_squares, with_flat_priors

@@ -13,7 +13,7 @@ from fomwidgets.core.errors import InputError
 from fomwidgets.core.likelihood import Likelihood
 from fomwidgets.core.models import Cut, Model, prior_probabilities, widened
 from fomwidgets.core.priors import MassSum, Prior, Uniform
-from fomwidgets.cosmology.today import CITATIONS, DATA_SETS, arguments_of, today
+from fomwidgets.cosmology.releases.today import CITATIONS, DATA_SETS, arguments_of, today
 from fomwidgets.posterior.sample import sample
 
 _EARLY_PRIORS = {"alens": Uniform(0, 2), "neff": Uniform(1, 5)}  # assumed

@@ -22,10 +22,10 @@ import scipy
 from fomwidgets.core import linalg, recipe
 from fomwidgets.core.fisher import Fisher
 from fomwidgets.core.linalg import Array
+from fomwidgets.core.parameters import EV_PER_OMEGA_NU, expressed, fiducial_values, varies
 from fomwidgets.core.prediction import is_plain
 from fomwidgets.core.probes import with_model
-from fomwidgets.cosmology import background
-from fomwidgets.parameters import EV_PER_OMEGA_NU, expressed, fiducial_values, varies
+from fomwidgets.cosmology.physics import background
 
 _REDSHIFTS = (0.05, 0.2, 0.35, 0.5, 0.7, 0.9, 1.2, 1.5, 2.0, 2.6, 3.3, 4.2)
 

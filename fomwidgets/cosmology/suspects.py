@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterator
 from functools import lru_cache
 
 from fomwidgets.core.errors import InputError
-from fomwidgets.parameters import CONVERTIBLE, HELD_BY_DEFAULT, is_cosmological, varies
+from fomwidgets.core.parameters import CONVERTIBLE, HELD_BY_DEFAULT, is_cosmological, varies
 
 _START, _END, _OMEGA = r"(^|[^a-z])", r"($|[^a-z])", r"^(om(ega)?|o)_?"
 # For each quantity: our names for it, and what others' are like, in lower case.

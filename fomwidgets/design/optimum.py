@@ -12,10 +12,10 @@ from fomwidgets.core.errors import InputError, unknown
 from fomwidgets.core.fisher import Fisher
 from fomwidgets.core.linalg import Array
 from fomwidgets.design.space import Bounds, Build, Cost, built, checked_bounds, cost_of, describe
+from fomwidgets.forecasting.forecast import Answer
+from fomwidgets.forecasting.question import Current, Question
 from fomwidgets.forecasting.ranking import FIGURES_OF_MERIT
 from fomwidgets.forecasting.sampling.outcomes import Utility
-from fomwidgets.question.forecast import Answer
-from fomwidgets.question.question import Current, Question
 
 _SCAN, _STARTS = 128, 3
 _DRAWS = 2**13  # where futures are sampled, every design gets the same ones

@@ -18,9 +18,9 @@ from fomwidgets.core.fisher import Fisher
 from fomwidgets.core.models import Model
 from fomwidgets.cosmology.dark_energy import DARK_ENERGY
 from fomwidgets.design.space import Bounds, Build, built, checked_bounds, checked_target
+from fomwidgets.forecasting.forecast import Answer
 from fomwidgets.forecasting.pairs import Truth
-from fomwidgets.question.forecast import Answer
-from fomwidgets.question.question import Current, Question
+from fomwidgets.forecasting.question import Current, Question
 
 MOST_SCALE = 1e8
 _STEPS_PER_DECADE, _LEAST_STEPS = 10, 32

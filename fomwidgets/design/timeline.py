@@ -12,13 +12,13 @@ from fomwidgets.core import sky
 from fomwidgets.core.checks import all_within
 from fomwidgets.core.errors import InputError, quoted, unknown
 from fomwidgets.core.fisher import Fisher
-from fomwidgets.cosmology.catalogue import catalogue, now
+from fomwidgets.cosmology.surveys.catalogue import catalogue, now
 from fomwidgets.forecasting import design_axes, wording
 from fomwidgets.forecasting.dataset import require_variables
+from fomwidgets.forecasting.forecast import Answer, forecast
 from fomwidgets.forecasting.laws import win_probability
+from fomwidgets.forecasting.question import Current, Question
 from fomwidgets.forecasting.sampling.utilities import checked_utilities
-from fomwidgets.question.forecast import Answer, forecast
-from fomwidgets.question.question import Current, Question
 
 OUTLOOKS = ("pessimistic", "optimistic")
 

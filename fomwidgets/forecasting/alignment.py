@@ -6,7 +6,7 @@ from fomwidgets.core import linalg
 from fomwidgets.core.errors import InputError, quoted
 from fomwidgets.core.fisher import Fisher
 from fomwidgets.core.linalg import Array
-from fomwidgets.parameters import CONVERTIBLE, check_spelling, is_cosmological
+from fomwidgets.core.parameters import CONVERTIBLE, check_spelling, is_cosmological
 
 Near = tuple[tuple[str, float], ...]  # where to convert a matrix that has no center
 

@@ -11,8 +11,8 @@ from fomwidgets.core import linalg
 from fomwidgets.core.errors import InputError, about, quoted, unknown
 from fomwidgets.core.likelihood import OWN, Likelihood
 from fomwidgets.core.linalg import Array
-from fomwidgets.cosmology import releases
-from fomwidgets.cosmology.today import checked_settings, likelihood_of
+from fomwidgets.cosmology.releases import distances as releases
+from fomwidgets.cosmology.releases.today import checked_settings, likelihood_of
 from fomwidgets.io import text
 from fomwidgets.io.matrices import cells
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 
 from fomwidgets.core.errors import InputError
-from fomwidgets.parameters import is_cosmological, standard_name
+from fomwidgets.core.parameters import is_cosmological, standard_name
 
 CLASS = {
     "omega_b": "ombh2",

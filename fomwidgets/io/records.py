@@ -12,7 +12,7 @@ from fomwidgets.core.likelihood import Likelihood
 from fomwidgets.core.models import Model
 from fomwidgets.core.priors import prior_from_record
 from fomwidgets.cosmology.neutrinos import Study
-from fomwidgets.cosmology.today import today
+from fomwidgets.cosmology.releases.today import today
 
 
 def mixture_of(view: xr.Dataset) -> Mixture:

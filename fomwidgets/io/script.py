@@ -17,14 +17,14 @@ from fomwidgets.core.fisher import Fisher
 from fomwidgets.core.models import Cut, Line, Model
 from fomwidgets.core.priors import Normal, Uniform
 from fomwidgets.core.recipe import Provenance
-from fomwidgets.cosmology.catalogue import catalogue
-from fomwidgets.cosmology.fiducial import Cosmology
-from fomwidgets.cosmology.today import arguments_of
+from fomwidgets.cosmology.physics.fiducial import Cosmology
+from fomwidgets.cosmology.releases.today import arguments_of
+from fomwidgets.cosmology.surveys.catalogue import catalogue
+from fomwidgets.forecasting.present import Present
+from fomwidgets.forecasting.question import Question
+from fomwidgets.forecasting.records import function_name
 from fomwidgets.forecasting.sampling.utilities import NAMED, FutureLimit
 from fomwidgets.io.netcdf import saved
-from fomwidgets.question.present import Present
-from fomwidgets.question.question import Question
-from fomwidgets.question.records import function_name
 
 _OPTIONAL = ("draws", "seed", "utility", "uncertainty", "truth", "simulate", "significance")
 

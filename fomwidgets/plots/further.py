@@ -14,8 +14,8 @@ from fomwidgets.core.likelihood import Likelihood
 from fomwidgets.cosmology.evidences import evidence_table
 from fomwidgets.cosmology.questions import questions
 from fomwidgets.design import timeline
+from fomwidgets.forecasting.forecast import Answer
 from fomwidgets.forecasting.ranking import ranking
-from fomwidgets.question.forecast import Answer
 
 _GRID = 90
 

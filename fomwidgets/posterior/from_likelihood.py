@@ -13,19 +13,19 @@ import numpy as np
 import scipy
 
 from fomwidgets.core import linalg
+from fomwidgets.core.equation_of_state import HISTORY
 from fomwidgets.core.errors import InputError, about, quoted
 from fomwidgets.core.fisher import Fisher
 from fomwidgets.core.likelihood import OWN, Likelihood
 from fomwidgets.core.linalg import Array
 from fomwidgets.core.matrix_checks import along
 from fomwidgets.core.models import Model
+from fomwidgets.core.parameters import check_spelling, varies
 from fomwidgets.core.prediction import at_history
 from fomwidgets.core.priors import Normal, Uniform, is_within
 from fomwidgets.core.probes import Survey
 from fomwidgets.core.recipe import Provenance
 from fomwidgets.core.ties import outline
-from fomwidgets.equation_of_state import HISTORY
-from fomwidgets.parameters import check_spelling, varies
 from fomwidgets.posterior import rough
 from fomwidgets.posterior.marginal import Gaussian, Marginal, Profile
 from fomwidgets.posterior.peaks import fitting

@@ -10,8 +10,8 @@ import numpy as np
 
 from fomwidgets.core import linalg
 from fomwidgets.core.linalg import Array
+from fomwidgets.core.parameters import LOWER_BOUNDS
 from fomwidgets.core.priors import Normal
-from fomwidgets.parameters import LOWER_BOUNDS
 from fomwidgets.posterior.refinement import Posteriors
 
 _ROUNDS, _CONVERGED = 60, 1e-4  # in χ²

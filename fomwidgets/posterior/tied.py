@@ -7,12 +7,12 @@ import numpy as np
 import scipy
 
 from fomwidgets.core import linalg
+from fomwidgets.core.equation_of_state import HISTORY
 from fomwidgets.core.fisher import Fisher
 from fomwidgets.core.linalg import Array
 from fomwidgets.core.models import Model
 from fomwidgets.core.priors import Uniform
 from fomwidgets.core.ties import Ties
-from fomwidgets.equation_of_state import HISTORY
 from fomwidgets.posterior.marginal import Gaussian, Marginal, Profile
 from fomwidgets.posterior.prior import joint_prior
 

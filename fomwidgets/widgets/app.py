@@ -6,8 +6,8 @@ from typing import Any
 import ipywidgets
 
 from fomwidgets.core.fisher import Fisher
-from fomwidgets.cosmology.bao import bao_survey
 from fomwidgets.cosmology.neutrinos import neutrino_study
+from fomwidgets.cosmology.surveys.bao import bao_survey
 from fomwidgets.widgets.design import Designer
 from fomwidgets.widgets.explore import explore
 

@@ -16,17 +16,17 @@ from fomwidgets.core.errors import InputError, unknown
 from fomwidgets.core.fisher import Fisher
 from fomwidgets.core.models import Model
 from fomwidgets.cosmology.dark_energy import DARK_ENERGY
-from fomwidgets.cosmology.today import today
+from fomwidgets.cosmology.releases.today import today
 from fomwidgets.design import space
 from fomwidgets.design.optimum import optimize_design
 from fomwidgets.forecasting import wording
+from fomwidgets.forecasting.forecast import Answer
+from fomwidgets.forecasting.question import Current, Question
 from fomwidgets.forecasting.ranking import FIGURES_OF_MERIT
+from fomwidgets.forecasting.statement import statement
 from fomwidgets.forecasting.wording import which_is_true
 from fomwidgets.plots import design as plots
 from fomwidgets.plots.plot import Choice
-from fomwidgets.question.forecast import Answer
-from fomwidgets.question.question import Current, Question
-from fomwidgets.question.statement import statement
 from fomwidgets.widgets import controls
 from fomwidgets.widgets.explore import WIDTHS
 from fomwidgets.widgets.explorer import Explorer

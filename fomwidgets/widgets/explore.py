@@ -5,10 +5,10 @@ import math
 import xarray as xr
 
 from fomwidgets.averaging.mixture import Mixture
-from fomwidgets.cosmology.catalogue import catalogue
-from fomwidgets.cosmology.today import today
+from fomwidgets.cosmology.releases.today import today
+from fomwidgets.cosmology.surveys.catalogue import catalogue
+from fomwidgets.forecasting.question import Question
 from fomwidgets.io.records import as_result
-from fomwidgets.question.question import Question
 from fomwidgets.widgets.explorer import Explorer
 from fomwidgets.widgets.menus import UPCOMING
 from fomwidgets.widgets.mixture import MixtureExplorer

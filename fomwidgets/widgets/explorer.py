@@ -12,13 +12,13 @@ import xarray as xr
 from fomwidgets.core.errors import InputError, unknown
 from fomwidgets.core.fisher import Fisher
 from fomwidgets.forecasting import design_axes
+from fomwidgets.forecasting.question import Current, Question
 from fomwidgets.forecasting.ranking import FIGURES_OF_MERIT, ranking
 from fomwidgets.io.script import forecast_script
 from fomwidgets.plots import views
 from fomwidgets.plots.export import forecast_page
 from fomwidgets.plots.plot import Choice
 from fomwidgets.plots.scene import Outline
-from fomwidgets.question.question import Current, Question
 from fomwidgets.widgets import controls, menus
 from fomwidgets.widgets.inputs import DataSets, Picker
 from fomwidgets.widgets.report import Report

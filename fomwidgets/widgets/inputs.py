@@ -8,7 +8,7 @@ import ipywidgets
 import traitlets
 
 from fomwidgets.core.errors import InputError
-from fomwidgets.cosmology.today import PUBLISHED
+from fomwidgets.cosmology.releases.today import PUBLISHED
 
 
 class Stepper(ipywidgets.HBox):

@@ -6,9 +6,9 @@ from functools import cached_property, partial
 
 import xarray as xr
 
+from fomwidgets.forecasting.forecast import Answer
 from fomwidgets.plots.further import Further
 from fomwidgets.plots.scene import Outline, Scene
-from fomwidgets.question.forecast import Answer
 
 
 class LazyScene(Outline):

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from fomwidgets.core.fisher import Fisher
-from fomwidgets.cosmology.catalogue import is_upcoming
 from fomwidgets.cosmology.questions import questions
+from fomwidgets.cosmology.surveys.catalogue import is_upcoming
 from fomwidgets.plots.plot import Choice
 from fomwidgets.widgets import controls
 

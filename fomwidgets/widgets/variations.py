@@ -12,12 +12,12 @@ from fomwidgets.core.errors import InputError, unknown
 from fomwidgets.core.fisher import Fisher
 from fomwidgets.core.models import prior_probabilities
 from fomwidgets.cosmology.questions import questions
-from fomwidgets.cosmology.today import name_of, today
+from fomwidgets.cosmology.releases.today import name_of, today
+from fomwidgets.forecasting.forecast import Answer
+from fomwidgets.forecasting.question import Question
+from fomwidgets.forecasting.records import missing_from, question_of
 from fomwidgets.plots.further import Further
 from fomwidgets.plots.scene import Outline, Scene
-from fomwidgets.question.forecast import Answer
-from fomwidgets.question.question import Question
-from fomwidgets.question.records import missing_from, question_of
 from fomwidgets.widgets.lazy_scene import LazyScene
 
 _REMEMBERED, _WIDEST = 8, 6

@@ -9,9 +9,9 @@ from functools import cached_property
 import numpy as np
 import scipy
 
+from fomwidgets.core.equation_of_state import HISTORY
 from fomwidgets.core.errors import InputError, unknown
 from fomwidgets.core.linalg import Array
-from fomwidgets.equation_of_state import HISTORY
 from fomwidgets.forecasting.sampling.predictive import Predictive, with_ones
 
 _LOST = 1e-5  # a model or a cell with less probability than this plays no part in a limit

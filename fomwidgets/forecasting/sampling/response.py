@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fomwidgets.core.equation_of_state import HISTORY
 from fomwidgets.core.errors import InputError
 from fomwidgets.core.fisher import Fisher
 from fomwidgets.core.linalg import Array
+from fomwidgets.core.parameters import expressed
 from fomwidgets.core.prediction import predict
-from fomwidgets.equation_of_state import HISTORY
-from fomwidgets.parameters import expressed
 from fomwidgets.posterior import stencil
 from fomwidgets.posterior.cells import COMMON_STEP, Posterior, pick
 from fomwidgets.posterior.refinement import Posteriors

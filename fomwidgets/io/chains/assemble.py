@@ -5,12 +5,12 @@ import numpy as np
 from fomwidgets.chains.chain import Chain
 from fomwidgets.core.errors import InputError, quoted
 from fomwidgets.core.linalg import Array
+from fomwidgets.core.parameters import EV_PER_OMEGA_NU
 from fomwidgets.io import names as spellings
 from fomwidgets.io.chains import columns, priors
 from fomwidgets.io.chains.burn_in import drop_spare_chains, settle_kind, without_burn_in
 from fomwidgets.io.chains.densities import Densities, densities
 from fomwidgets.io.chains.run import Kind, Run
-from fomwidgets.parameters import EV_PER_OMEGA_NU
 
 
 def assemble(run: Run, names: columns.Names, burn_in: float | None) -> Chain:

@@ -4,12 +4,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from fomwidgets.core.errors import InputError, about
+from fomwidgets.core.parameters import standard_name
 from fomwidgets.io import text
 from fomwidgets.io.matrices import cells
 from fomwidgets.io.matrices.contents import Contents
 from fomwidgets.io.names import check_order, is_ours, our_name
 from fomwidgets.io.paramnames import read_paramnames
-from fomwidgets.parameters import standard_name
 
 
 def with_companions(contents: Contents, path: Path) -> Contents:

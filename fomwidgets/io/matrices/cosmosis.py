@@ -7,11 +7,11 @@ import re
 from collections.abc import Sequence
 
 from fomwidgets.core.errors import InputError
+from fomwidgets.core.parameters import standard_name
 from fomwidgets.io.matrices import cells
 from fomwidgets.io.matrices.contents import Contents
 from fomwidgets.io.matrices.rows import find_rows, square
 from fomwidgets.io.names import COSMOSIS, COSMOSIS_SECTION
-from fomwidgets.parameters import standard_name
 
 
 def is_cosmosis(lines: Sequence[str]) -> bool:

@@ -4,8 +4,8 @@ import numpy as np
 
 from fomwidgets.core import linalg
 from fomwidgets.core.linalg import Array
+from fomwidgets.core.parameters import HELD_BY_DEFAULT, independent_names
 from fomwidgets.io.matrices.theta import angles
-from fomwidgets.parameters import HELD_BY_DEFAULT, independent_names
 
 _UNEXPLAINED = 1e-3  # the most of a derived parameter's variance that a linear fit leaves
 

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 from fomwidgets.core.checks import repeated
 from fomwidgets.core.errors import InputError, quoted
+from fomwidgets.core.parameters import is_cosmological, standard_name
 from fomwidgets.io.matrices import cells
 from fomwidgets.io.matrices.contents import Contents, Kind
 from fomwidgets.io.matrices.rows import Row, find_rows, square
 from fomwidgets.io.matrices.triplets import are_triplets, from_triplets
 from fomwidgets.io.text import delimiter_of
-from fomwidgets.parameters import is_cosmological, standard_name
 
 _TITLE_WORDS = {"fisher", "covariance", "matrix"}
 # A header that names no parameter.

@@ -11,8 +11,8 @@ import numpy as np
 from fomwidgets.core.errors import InputError, quoted
 from fomwidgets.core.fisher import Fisher
 from fomwidgets.core.linalg import Array
-from fomwidgets.cosmology import background
-from fomwidgets.parameters import EV_PER_OMEGA_NU, HELD_BY_DEFAULT, is_cosmological
+from fomwidgets.core.parameters import EV_PER_OMEGA_NU, HELD_BY_DEFAULT, is_cosmological
+from fomwidgets.cosmology.physics import background
 
 # CosmoMC's 100 θ_MC, CLASS's 100 θ_s and CAMB's 100 θ* over θ*, near Planck's cosmology.
 _OVER_THETA_STAR = {"theta": 99.980, "theta_s": 100.054, "thetastar": 100.0}

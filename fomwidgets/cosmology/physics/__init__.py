@@ -1,0 +1,1 @@
+"""Distances, growth and spectra: what today's data and the surveys are computed from."""

@@ -1,0 +1,60 @@
+"""`Cosmology`: the point at which a survey's Fisher matrix is evaluated."""
+
+from dataclasses import asdict, dataclass
+
+import numpy as np
+
+from fomwidgets.core.checks import finite, positive
+from fomwidgets.core.errors import InputError
+from fomwidgets.core.linalg import Array
+from fomwidgets.core.parameters import EV_PER_OMEGA_NU
+from fomwidgets.cosmology.physics import background
+
+
+@dataclass(frozen=True)
+class Cosmology:
+    """A w0waCDM cosmology with three neutrinos of equal mass, whose sum is `mnu` in eV.
+
+    `omegam` includes those neutrinos. The defaults are Euclid's fiducial values (Blanchard et al.
+    2020, A&A 642, A191).
+    """
+
+    omegam: float = 0.32
+    omegab: float = 0.05
+    h: float = 0.67
+    omegak: float = 0.0
+    w0: float = -1.0
+    wa: float = 0.0
+    mnu: float = 0.06
+    ns: float = 0.96
+    sigma8: float = 0.815583
+
+    def __post_init__(self) -> None:
+        for name, value in asdict(self).items():
+            check = positive if name in ("omegam", "omegab", "h", "sigma8") else finite
+            vars(self)[name] = check(value, name)
+        if not 0.2 <= self.h <= 1.5:
+            raise InputError(
+                f"h is H0 / (100 km/s/Mpc) and must be from 0.2 to 1.5, not {self.h:g}."
+            )
+        if self.mnu < 0:
+            raise InputError(f"mnu is a mass in eV and must be 0 or more, not {self.mnu:g}.")
+        if self.omegab + self.mnu / EV_PER_OMEGA_NU / self.h**2 >= self.omegam:
+            raise InputError(
+                f"omegam = {self.omegam:g} must exceed the baryons (omegab = {self.omegab:g}) and "
+                f"neutrinos (mnu = {self.mnu:g} eV) that it includes."
+            )
+        if np.isnan(background.distances(self.point, background.grid(())).theta_star):
+            raise InputError(
+                f"This cosmology has no big bang: with omegam = {self.omegam:g}, omegak = "
+                f"{self.omegak:g}, w0 = {self.w0:g} and wa = {self.wa:g}, H² is not positive at "
+                "all redshifts. Bring omegak nearer 0, or raise omegam."
+            )
+
+    @property
+    def point(self) -> Array:
+        """The values of `background.PARAMETERS`, shape (7,)."""
+        h2 = self.h**2
+        return np.array(
+            [self.omegam * h2, self.omegab * h2, self.h, self.omegak, self.w0, self.wa, self.mnu]
+        )

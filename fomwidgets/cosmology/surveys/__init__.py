@@ -1,0 +1,1 @@
+"""Future surveys: builders that make them from specifications, and the catalogue."""

@@ -1,0 +1,161 @@
+"""Fisher matrices of baryon acoustic oscillation surveys."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fomwidgets.core.checks import within
+from fomwidgets.core.errors import InputError
+from fomwidgets.core.fisher import Fisher
+from fomwidgets.core.linalg import Array
+from fomwidgets.cosmology.physics import acoustic_errors
+from fomwidgets.cosmology.physics.acoustic_errors import Precision
+from fomwidgets.cosmology.physics.fiducial import Cosmology
+from fomwidgets.cosmology.physics.measurements import Measurements
+from fomwidgets.cosmology.surveys import arguments
+from fomwidgets.cosmology.surveys.arguments import per_bin
+from fomwidgets.cosmology.surveys.builders import remembered
+
+_BINS_IN_RANGE = 10  # a fixed number, so that the result is smooth in the ends of the range
+_FRACTION = "(a fraction: 0.01 is 1%)"
+
+
+@remembered
+def bao_from_errors(
+    *,
+    redshifts: ArrayLike,
+    transverse: ArrayLike | None = None,
+    radial: ArrayLike | None = None,
+    correlation: ArrayLike | None = None,
+    isotropic: ArrayLike | None = None,
+    cosmology: Cosmology | None = None,
+) -> Fisher:
+    """A BAO survey from its fractional errors in independent bins.
+
+    Give `transverse`, `radial` and `correlation` together, or just one of the three kinds of error.
+    Each is one number or one per bin. Add the results where bins are of different kinds.
+
+    Parameters
+    ----------
+    redshifts : (n,)
+        The effective redshift of each bin.
+    transverse, radial
+        The fractional errors on D_M/r_d and on D_H/r_d: 0.01 is 1%. They are also those on D_A/r_d
+        and on H r_d.
+    correlation
+        Between D_M/r_d and D_H/r_d: about −0.4. Tables of D_A and H quote the opposite sign.
+    isotropic
+        The fractional error on D_V/r_d, where D_V = (z D_M² D_H)^⅓.
+    cosmology
+        The fiducial point; by default ``Cosmology()``.
+
+    Returns
+    -------
+    Fisher
+        In ommh2, ombh2, h, omegak, w0, wa and mnu. The sound horizon r_d follows from those.
+    """
+    cosmology, z = arguments.fiducial(cosmology), arguments.redshift_list(redshifts, fewest=1)
+    errors = {"transverse": transverse, "radial": radial, "isotropic": isotropic}
+    given = {
+        name: 1 / per_bin(error, f"{name} {_FRACTION}", 1e-5, 0.3, len(z))
+        for name, error in errors.items()
+        if error is not None
+    }
+    if len(given) == 1 and correlation is None:
+        [(name, precision)] = given.items()
+        quantity = {"transverse": "DM/rd", "radial": "DH/rd", "isotropic": "DV/rd"}[name]
+        return _fisher([quantity], z, np.diag(precision), cosmology)
+    if set(given) == {"transverse", "radial"} and correlation is not None:
+        rho = per_bin(correlation, "correlation", -0.999, 0.999, len(z))
+        return _both_distances(z, Precision(given["transverse"], given["radial"], rho), cosmology)
+    raise InputError(
+        "Give transverse, radial and their correlation (about −0.4) together, or just one of "
+        "transverse, radial and isotropic."
+    )
+
+
+@remembered
+def bao_survey(
+    *,
+    area: float,
+    edges: ArrayLike,
+    density: ArrayLike,
+    bias: ArrayLike,
+    photo_z_error: ArrayLike = 0.0,
+    reconstruction: float = 0.5,
+    floor: ArrayLike = 0.0,
+    cosmology: Cosmology | None = None,
+) -> Fisher:
+    """A spectroscopic or photometric BAO survey, from its galaxies.
+
+    Each bin measures D_M/r_d and D_H/r_d at its middle, with the errors of Seo & Eisenstein 2007
+    (see `acoustic_errors`). Only the acoustic scale is used, not the shape of the power spectrum or
+    the growth of structure. `density`, `bias`, `photo_z_error` and `floor` are each one number or
+    one per bin.
+
+    Parameters
+    ----------
+    area
+        In deg².
+    edges : (n + 1,)
+        The redshifts that bound the bins. Two alone are a range, which is cut into ten bins.
+    density
+        Galaxies per deg² and per unit redshift. It may be 0 in a bin.
+    bias
+        The linear bias at the bin's redshift.
+    photo_z_error
+        σ_z / (1 + z) of one galaxy.
+    reconstruction
+        The share of the nonlinear displacement that is undone where galaxies are dense; 0 for
+        none. Sparse samples and poor redshifts get less.
+    floor
+        A fractional systematic error on each distance, independent between slices of Δz = 0.1.
+        A bin's variance gains floor² × 0.1 / Δz.
+    cosmology
+        The fiducial point; by default ``Cosmology()``.
+
+    Returns
+    -------
+    Fisher
+        In ommh2, ombh2, h, omegak, w0, wa and mnu.
+
+    Examples
+    --------
+    >>> survey = bao_survey(area=15000, edges=[0.9, 1.8], density=1400, bias=1.7)
+    """
+    cosmology, edges = arguments.fiducial(cosmology), arguments.distance_bins(edges, _BINS_IN_RANGE)
+    bins = len(edges) - 1
+    density = per_bin(density, "density (per deg² and unit redshift)", 0, 1e7, bins)
+    if density.max() < 0.1:
+        raise InputError(
+            f"density is at most {density.max():g}, and must reach 0.1 in some bin. It counts "
+            "galaxies per deg² and per unit redshift (typically 1000), not per volume."
+        )
+    statistical = acoustic_errors.precision(
+        arguments.sky_area(area),
+        edges,
+        density,
+        per_bin(bias, "bias", 0.1, 20, bins),
+        per_bin(photo_z_error, f"photo_z_error {_FRACTION}", 0, 0.2, bins),
+        within(reconstruction, f"reconstruction {_FRACTION}", 0, 1),
+        cosmology,
+    )
+    floor = per_bin(floor, f"floor {_FRACTION}", 0, 0.09, bins)
+    total = statistical.with_floor(floor * np.sqrt(arguments.FLOOR_WIDTH / np.diff(edges)))
+    return _both_distances((edges[1:] + edges[:-1]) / 2, total, cosmology)
+
+
+def _both_distances(z: Array, precision: Precision, cosmology: Cosmology) -> Fisher:
+    """Whiten D_M, and then what it does not predict of D_H."""
+    across, along, rho = precision
+    root, n, i = np.sqrt(1 - rho**2), len(z), np.arange(len(z))
+    whitening = np.diag(np.append(across, along / root))
+    whitening[n + i, i] = -rho * across / root
+    return _fisher(["DM/rd", "DH/rd"], z, whitening, cosmology)
+
+
+def _fisher(kinds: list[str], z: Array, whitening: Array, cosmology: Cosmology) -> Fisher:
+    """`whitening` acts on fractional differences: in all bins of one kind, then of the next."""
+    quantities = tuple(kind for kind in kinds for _ in z)
+    redshifts = tuple(z.tolist()) * len(kinds)
+    distances = Measurements(quantities, redshifts, whitening).predict(cosmology.point)
+    return Measurements(quantities, redshifts, whitening / distances).fisher(cosmology)

@@ -1,0 +1,305 @@
+"""Fisher matrices of the full shape of the galaxy power spectrum.
+
+In each bin of redshift, tracers a and b have the spectrum (Blanchard et al. 2020, A&A 642, A191)
+
+    C_ab(k, μ) = s_a s_b + δ_ab / n_a
+    s_a² = (b_a + f μ²)² P(k) exp(−k² μ² σ_z²) / ((1 + (f k μ σ_p)²) q⊥² q∥)
+
+The wiggles of P are damped by exp(−k² σ_v² (1 − μ² + μ² (1 + f)²)). The Alcock-Paczynski effect stretches
+k and μ by q⊥ and q∥, which are D_M and D_H over their fiducial values. Then
+
+    F_ij = V/2 ∫ d³k / (2π)³ tr(C⁻¹ ∂_i C C⁻¹ ∂_j C)
+
+Every length is in Mpc. In Mpc/h, a derivative in h would move the features of P but not the distances,
+and credit the survey with a measurement of h that it does not make.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple, get_args
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fomwidgets.core import linalg
+from fomwidgets.core.checks import all_within, within
+from fomwidgets.core.errors import InputError, unknown
+from fomwidgets.core.fisher import Fisher
+from fomwidgets.core.linalg import Array
+from fomwidgets.cosmology.physics import acoustic_errors, background, linear_power
+from fomwidgets.cosmology.physics.fiducial import Cosmology
+from fomwidgets.cosmology.physics.growth import growth
+from fomwidgets.cosmology.surveys import arguments
+from fomwidgets.cosmology.surveys.builders import remembered
+from fomwidgets.cosmology.surveys.compression import Compressed, Values, rows_of
+
+Damping = Literal["free", "shared", "known"]
+
+NAMES = (*background.PARAMETERS, "ns", "logA")
+
+_MOST_TRACERS, _MOST_BINS, _BINS_IN_RANGE = 6, 100, 10
+_GLOBAL, _PER_BIN = 5, 4  # how many `Clustering` quantities are of each sort
+_K_RULE, _MU_RULE = acoustic_errors.gauss(64, 0, 1).T, acoustic_errors.gauss(6, 0, 1).T
+
+
+@remembered
+def galaxy_survey(
+    *,
+    area: float,
+    edges: ArrayLike,
+    density: ArrayLike,
+    bias: ArrayLike,
+    redshift_error: ArrayLike = 0.0,
+    k_min: float = 0.01,
+    k_max: float = 0.2,
+    damping: Damping = "free",
+    reconstruction: float = 0.0,
+    cosmology: Cosmology | None = None,
+) -> Fisher:
+    """A spectroscopic survey's full power spectrum, with redshift-space distortions.
+
+    Each tracer's bias, and a constant noise in each spectrum, are marginalized in each bin. `density`,
+    `bias` and `redshift_error` are each one number, one for each bin, or a row of those for each
+    tracer.
+
+    Parameters
+    ----------
+    area
+        In deg².
+    edges : (n + 1,)
+        The redshifts that bound the bins, up to 6. Two alone are a range, which is cut into ten bins.
+    density
+        Galaxies per deg² and per unit redshift. It may be 0 in a bin.
+    bias
+        The linear bias at the bin's redshift.
+    redshift_error
+        σ_z / (1 + z) of one galaxy, up to 0.005.
+    k_min, k_max
+        The wavenumbers used, in h/Mpc.
+    damping : {"free", "shared", "known"}
+        Whether σ_v and σ_p are marginalized in each bin, marginalized as two factors for all bins, or known.
+    reconstruction
+        The share of the wiggles' damping that is undone, as in `bao_survey`.
+    cosmology
+        The fiducial point; by default ``Cosmology()``. Any other needs CAMB.
+
+    Returns
+    -------
+    Fisher
+        In ommh2, ombh2, h, omegak, w0, wa, mnu, ns and logA.
+
+    Examples
+    --------
+    >>> one = galaxy_survey(area=15000, edges=[0.9, 1.8], density=1400, bias=1.7)
+    >>> two = galaxy_survey(area=9000, edges=[0.6, 0.8, 1.1], density=[[800], [1500]], bias=[[2.4], [1.3]])
+    """
+    cosmology, edges = arguments.fiducial(cosmology), arguments.distance_bins(edges, _BINS_IN_RANGE)
+    arguments.redshift_edges(edges, "edges", _MOST_BINS, linear_power.MAX_REDSHIFT, 0.01)
+    if damping not in get_args(Damping):
+        raise unknown("choice of damping", damping, get_args(Damping))
+    k_max = within(k_max, "k_max (in h/Mpc)", 0.05, 0.5)
+    k_min = within(k_min, "k_min (in h/Mpc)", 0.001, k_max / 2)
+    tracers = _tracers(len(edges) - 1, density, bias, redshift_error)
+    reconstruction = within(reconstruction, "reconstruction (a fraction)", 0, 1)
+
+    k = cosmology.h * (k_min + (k_max - k_min) * _K_RULE[0])
+    modes = np.outer(cosmology.h * (k_max - k_min) * _K_RULE[1] * k**2, _MU_RULE[1]) / (
+        2 * np.pi**2
+    )
+    bins = _bins(edges, cosmology)
+    by_bin = _information(bins, tracers, k, modes, reconstruction, cosmology)
+    information = _joined(arguments.sky_area(area) * bins.volume[:, None, None] * by_bin, damping)
+    quantities = Clustering(tuple(bins.z.tolist()))
+    return Compressed(
+        quantities, information, linear_power.with_amplitude(cosmology), NAMES
+    ).fisher()
+
+
+@dataclass(frozen=True)
+class Clustering:
+    """`linear_power.early` and ns; then each bin's ln D_M, ln D_H, ln √(A_s D²) and f."""
+
+    redshifts: tuple[float, ...]
+
+    def __call__(self, values: Values) -> Array:
+        rows = rows_of(values)
+        found = background.distances(rows, background.grid(self.redshifts), early=False)
+        ln_d, rate = growth(rows, self.redshifts)
+        by_bin = (
+            np.log(found.transverse),
+            np.log(found.hubble),
+            ln_d + values["logA"][:, None] / 2,
+            rate,
+        )
+        return np.column_stack(
+            [linear_power.early(values), values["ns"], np.dstack(by_bin).reshape(len(rows), -1)]
+        )
+
+
+def beyond_bao(model: Compressed, share: float) -> Fisher:
+    """What is new in a survey, if the acoustic scale has been published for this share of it.
+
+    That share keeps only what it says whatever the distances are, which is a little too cautious.
+    """
+    place = np.arange(len(model.information)) - _GLOBAL
+    is_distance = (place >= 0) & (place % _PER_BIN < 2)
+    order, kept = np.argsort(is_distance, kind="stable"), np.flatnonzero(~is_distance)
+    information = (1 - share) * model.information
+    rest = linalg.marginal(model.information[np.ix_(order, order)], len(kept)).matrix
+    information[np.ix_(kept, kept)] += share * rest
+    return replace(model, information=information).fisher()
+
+
+class _Tracers(NamedTuple):
+    """The arguments of these names, each of shape (bins, 1, 1, tracers), to broadcast over k and μ."""
+
+    density: Array
+    bias: Array
+    redshift_error: Array
+
+
+class _Bins(NamedTuple):
+    """Each bin's middle and width in redshift, its volume per deg², D_H, ln D and f."""
+
+    z: Array
+    width: Array
+    volume: Array
+    hubble: Array
+    ln_growth: Array
+    rate: Array
+
+
+def _tracers(bins: int, density: ArrayLike, bias: ArrayLike, error: ArrayLike) -> _Tracers:
+    given = (
+        all_within(density, "density (per deg² and unit redshift)", 0, 1e7),
+        all_within(bias, "bias", 0.1, 20),
+        all_within(error, "redshift_error (for photometric redshifts, use bao_survey)", 0, 0.005),
+    )
+    count = len(given[0]) if given[0].ndim == 2 else 1
+    for name, array in zip(_Tracers._fields, given, strict=True):
+        if array.shape not in ((), (bins,), (count, 1), (count, bins)) or count > _MOST_TRACERS:
+            raise InputError(
+                f"{name} has the shape {array.shape}. It must be one number, one for each of the "
+                f"{bins} bins, "
+                "or a row of either for each tracer. density has a row for each, and at most "
+                f"{_MOST_TRACERS}."
+            )
+    if given[0].max() < 0.1:
+        raise InputError(
+            f"density is at most {given[0].max():g}, and must reach 0.1 in some bin. It counts "
+            "galaxies per deg² and per unit redshift (typically 1000), not per volume."
+        )
+    return _Tracers(*(np.broadcast_to(x, (count, bins)).T[:, None, None] for x in given))
+
+
+def _bins(edges: Array, cosmology: Cosmology) -> _Bins:
+    z, width = (edges[1:] + edges[:-1]) / 2, np.diff(edges)
+    found = background.distances(cosmology.point, background.grid((*z.tolist(), *edges.tolist())))
+    middles, ends = np.split(np.radians(found.transverse) ** 2 * found.hubble, [len(z)])
+    volume = width * (ends[:-1] + 4 * middles + ends[1:]) / 6  # by Simpson's rule
+    ln_growth, rate = growth(cosmology.point[None], tuple(z.tolist()))[:, 0]
+    return _Bins(z, width, volume, found.hubble[: len(z)], ln_growth, rate)
+
+
+def _information(
+    bins: _Bins,
+    tracers: _Tracers,
+    k: Array,
+    modes: Array,
+    reconstruction: float,
+    cosmology: Cosmology,
+) -> Array:
+    """Each bin's matrix for a unit volume. Arrays have the axes (bin, k, μ, tracer).
+
+    It is over the global and the bin's own `Clustering` quantities; ln σ_v² and ln σ_p²; then each
+    tracer's bias, and the shot noise of each pair.
+    """
+    z, width, volume, hubble, ln_growth, f0 = (x[:, None, None, None] for x in bins)
+    shape = linear_power.spectrum(cosmology, k, bins.z)
+    smooth, rate, smooth_tilt = (
+        x[..., None, None] for x in (shape.smooth, shape.rate, shape.smooth_tilt)
+    )
+    wiggles, wiggles_tilt = (x[..., None, None] for x in (shape.wiggles, shape.wiggles_tilt))
+    k, mu2, f = k[:, None, None], _MU_RULE[0][:, None] ** 2, f0 + rate[0]
+    number = tracers.density * width / volume
+
+    sigma_p2, sampling = _displacement(bins, number, tracers.bias, cosmology)
+    sigma_v2 = sigma_p2 * (1 - reconstruction * sampling) ** 2
+    radial = (1 + f0) ** 2 - 1
+    blur, fingers = k**2 * sigma_v2 * (1 + radial * mu2), (k * f0) ** 2 * sigma_p2 * mu2
+    damped, softened = np.exp(-blur), fingers / (1 + fingers)
+    ln_power = 2 * ln_growth + smooth[0] + wiggles[0] * damped - np.log1p(fingers)
+    errors = (k * tracers.redshift_error * (1 + z) * hubble) ** 2 * mu2
+    unit = np.sqrt(number * np.exp(ln_power - errors))
+    signal = unit * (tracers.bias + f * mu2)  # s √n
+
+    # The slopes of that, in ln k and in μ² first.
+    by_blur = -wiggles[0] * damped * blur
+    by_ln_k = signal * (smooth_tilt + wiggles_tilt * damped + 2 * by_blur - 2 * softened) / 2
+    by_mu2 = signal * (by_blur * radial / (1 + radial * mu2) - softened / mu2) / 2 + unit * f
+    turn, own = 2 * mu2 * (1 - mu2) * by_mu2, np.eye(signal.shape[-1])
+    slopes = [
+        *(
+            signal * (smooth[i] + wiggles[i] * damped) / 2 + unit * mu2 * rate[i]
+            for i in range(1, 5)
+        ),
+        signal * np.log(k / linear_power.PIVOT) / 2,
+        turn - (1 - mu2) * by_ln_k - signal,
+        -turn - mu2 * by_ln_k - signal / 2,
+        signal,
+        unit * mu2,
+        signal * by_blur / 2,
+        -signal * softened / 2,
+        *(unit * row for row in own),
+    ]
+    return _traces(signal, np.array(slopes), modes)
+
+
+def _displacement(
+    bins: _Bins, number: Array, bias: Array, cosmology: Cosmology
+) -> tuple[Array, Array]:
+    """∫ P dk / 6π², and how much of the best reconstruction these galaxies allow."""
+    k = np.exp(linear_power.LN_K[::10])
+    power = np.exp(
+        linear_power.spectrum(cosmology, k, bins.z).smooth[0] + 2 * bins.ln_growth[:, None]
+    )
+    variance = np.trapezoid(power * k, np.log(k)) / (6 * np.pi**2)
+    typical = power[:, np.searchsorted(k, 0.14 * cosmology.h)]
+    sampling = typical * (number * (bias + 0.6**2 * bins.rate[:, None, None, None]) ** 2).sum(
+        axis=(1, 2, 3)
+    )
+    return variance[:, None, None, None], np.array([*map(acoustic_errors.efficiency, sampling)])[
+        :, None, None, None
+    ]
+
+
+def _traces(u: Array, slopes: Array, modes: Array) -> Array:
+    """½ Σ modes × tr(C⁻¹ ∂C C⁻¹ ∂C) in each bin, for C = 1 + u uᵀ: in these `slopes`, then the noises."""
+    count, root = u.shape[-1], np.sqrt(1 + np.vecdot(u, u))[..., None]
+
+    def whitened(v: Array) -> Array:
+        return v - u * np.vecdot(u, v)[..., None] / (root * (1 + root))
+
+    # Each ∂C is a bᵀ + b aᵀ. Its entries on and above the diagonal hold all of the trace.
+    i, j = np.triu_indices(count)
+    noise = whitened(np.eye(count)[:, None, None, None, :] + 0 * u)
+    a, b = (
+        np.concatenate([whitened(slopes), noise[i]]),
+        np.concatenate([0 * slopes + u / root, noise[j]]),
+    )
+    entries = (a[..., i] * b[..., j] + a[..., j] * b[..., i]) * np.sqrt(
+        modes[..., None] / (1 + (i == j))
+    )
+    rows = entries.reshape(len(a), len(u), -1).swapaxes(0, 1)
+    return rows @ rows.mT
+
+
+def _joined(by_bin: Array, damping: str) -> Array:
+    """One matrix over all the `Clustering` quantities, with the nuisance parameters marginalized."""
+    kept = _GLOBAL + _PER_BIN
+    size = _GLOBAL + _PER_BIN * len(by_bin)
+    whole = np.zeros((size + 2, size + 2))
+    for i, matrix in enumerate(linalg.marginal(by_bin, kept + 2 * (damping != "free")).matrix):
+        own = _GLOBAL + _PER_BIN * i
+        places = np.r_[:_GLOBAL, own : own + _PER_BIN, size, size + 1][: len(matrix)]
+        whole[np.ix_(places, places)] += matrix
+    return linalg.marginal(whole, size).matrix if damping == "shared" else whole[:size, :size]

@@ -1,0 +1,209 @@
+"""`Question`: every argument of a forecast, as one frozen value.
+
+Saving, exported scripts and a widget's recomputing all start from it, so none of them can drop or
+invent an input.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from fomwidgets.chains.chain import Chain
+from fomwidgets.core.checks import finite, flag, positive, repeated
+from fomwidgets.core.errors import InputError, quoted, unknown
+from fomwidgets.core.fisher import Fisher
+from fomwidgets.core.likelihood import Likelihood
+from fomwidgets.core.models import Model
+from fomwidgets.core.priors import Prior
+from fomwidgets.cosmology.dark_energy import DARK_ENERGY
+from fomwidgets.cosmology.questions import NamedQuestion, models_named
+from fomwidgets.forecasting.dataset import with_free_names
+from fomwidgets.forecasting.pairs import TRUTHS
+from fomwidgets.forecasting.present import Present
+from fomwidgets.forecasting.sampling.futures import LEVELS
+from fomwidgets.forecasting.sampling.outcomes import Utility
+from fomwidgets.forecasting.sampling.utilities import checked_utilities
+
+Current = Fisher | Likelihood | Chain | Present
+Truth = Mapping[str, Chain | Mapping[str, float | Prior]]
+
+MAX_MODELS, MAX_DRAWS = 50, 10**10
+WIDTH_RANGE = (1e-8, 1e8)
+
+
+@dataclass(frozen=True, eq=False)
+class Question:
+    """See `forecast`, whose arguments these are. They are checked, and stored in one form each."""
+
+    probes: Mapping[str, Fisher]
+    current: Current
+    models: tuple[Model, ...] = DARK_ENERGY
+    prior_width: tuple[float, ...] = (1.0,)
+    floor: tuple[float, ...] = (-20.0,)
+    threshold: float = 5.0
+    draws: int | None = None
+    seed: int = 0
+    utility: Mapping[str, Utility] = field(default_factory=dict)
+    uncertainty: tuple[str, ...] = LEVELS
+    truth: Truth = field(default_factory=dict)
+    simulate: bool = False
+    significance: str | Mapping[str, float] | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.current, Current):
+            _require_fisher(self.current, "Unless it is a Chain or comes from today(), current")
+        if self.draws is not None and not 100 <= positive(self.draws, "draws") <= MAX_DRAWS:
+            raise InputError(f"draws must be from 100 to {MAX_DRAWS:.0e}, not {self.draws:g}.")
+        if not isinstance(self.seed, int | np.integer) or self.seed < 0:
+            raise InputError(f"seed must be a whole number, 0 or more; not {self.seed!r}.")
+        vars(self).update(
+            probes=_probes(self.probes),
+            models=_models(self.models),
+            prior_width=_widths(self.prior_width),
+            floor=_floors(self.floor),
+            threshold=positive(self.threshold, "threshold"),
+            draws=self.draws and int(self.draws),
+            seed=int(self.seed),
+            utility=with_free_names(checked_utilities(self.utility)),
+            uncertainty=_levels(self.uncertainty),
+            simulate=flag(self.simulate, "simulate"),
+            significance=_significance(self.significance),
+        )
+        vars(self)["truth"] = _truth(self.truth, self)
+        if len(self.models) == 1 and (
+            self.simulate or not (self.utility and self.models[0].priors)
+        ):
+            raise InputError(
+                "With one model there is no Bayes factor. Add a rival; or give that model a prior, "
+                "ask for a utility such as future_limit(), and leave simulate= out."
+            )
+
+    def but(self, **changes: Any) -> Question:
+        """The question with other values of some arguments."""
+        return replace(self, **changes)
+
+    @property
+    def asks_to_sample(self) -> bool:
+        """Whether an argument needs futures to be drawn, even where there is an exact law."""
+        return any(
+            (self.draws, self.utility, self.truth, self.simulate, self.uncertainty != LEVELS)
+        )
+
+
+def _probes(probes: Any) -> dict[str, Fisher]:
+    if isinstance(probes, Fisher):
+        return {"probe": probes}
+    if not isinstance(probes, Mapping) or not probes:
+        raise InputError('probes must map one or more names to a Fisher: {"mine": fisher}.')
+    for label, probe in probes.items():
+        if not isinstance(label, str):
+            raise InputError(f"A probe's name must be a string, not {label!r}.")
+        _require_fisher(probe, f"Probe {label!r}")
+    return dict(probes)
+
+
+def _models(given: Any) -> tuple[Model, ...]:
+    if isinstance(given, str):
+        return models_named(given)
+    if isinstance(given, NamedQuestion):
+        return given.models
+    models = tuple(given) if isinstance(given, Iterable) else (given,)
+    if not 1 <= len(models) <= MAX_MODELS or not all(isinstance(m, Model) for m in models):
+        raise InputError(
+            f"There must be 1 to {MAX_MODELS} models, each a Model, the simplest first."
+        )
+    if twice := repeated(model.name for model in models):
+        raise InputError(f"The models do not differ in name: two are {twice[0]!r}. Rename one.")
+    return models
+
+
+def _significance(truth: Any) -> str | dict[str, float] | None:
+    if isinstance(truth, Mapping):
+        return {name: finite(value, f"The true {name!r}") for name, value in truth.items()}
+    if truth is not None and truth not in TRUTHS:
+        raise InputError(
+            f"The truth for a significance must be {quoted(TRUTHS)}, or values such as "
+            f'{{"w0": -0.8, "wa": -0.7}}; not {truth!r}.'
+        )
+    return truth
+
+
+def _levels(uncertainty: Any) -> tuple[str, ...]:
+    kept = [uncertainty] if isinstance(uncertainty, str) else list(uncertainty)
+    if strange := [level for level in kept if level not in LEVELS]:
+        raise unknown("level of uncertainty", strange[0], LEVELS)
+    return tuple(level for level in LEVELS if level in kept)
+
+
+def _truth(truth: Any, question: Question) -> Truth:
+    if truth is None:
+        return {}
+    example = 'as in {"w0waCDM": {"w0": Normal(-1, 0.1), "wa": 0}}'
+    if not isinstance(truth, Mapping) or not all(
+        isinstance(x, Mapping | Chain) for x in truth.values()
+    ):
+        raise InputError(
+            f"truth must map a model's name to a Chain or to its parameters, {example}."
+        )
+    names = [model.name for model in question.models]
+    if strange := [name for name in truth if name not in names]:
+        raise unknown("model", strange[0], names)
+    if truth and question.simulate:
+        raise InputError(
+            "A full simulation draws the truth from today's posterior. Leave truth= out."
+        )
+    if len(truth) > 1 and "model" not in question.uncertainty:
+        raise InputError(
+            f'With "model" left out of uncertainty one model is true, but truth names {quoted(truth)}. '
+            "Name one."
+        )
+    return {
+        name: x if isinstance(x, Chain) else Model(name, x).parameters for name, x in truth.items()
+    }
+
+
+def _widths(values: Any) -> tuple[float, ...]:
+    widths, (low, high) = _axis(values, "prior_width"), WIDTH_RANGE
+    if outside := [width for width in widths if not low <= width <= high]:
+        raise InputError(
+            f"A factor on the priors' widths must be positive, from {low:g} to {high:g}; "
+            f"{outside[0]:g} is not.",
+            "prior_width",
+            "Give prior_width a positive value in that range.",
+        )
+    return widths
+
+
+def _floors(values: Any) -> tuple[float, ...]:
+    floors = _axis(values, "floor")
+    if above := [floor for floor in floors if not floor <= 0]:
+        raise InputError(
+            "floor is the least ln B01 that counts, so it must be negative (the default is -20), "
+            f"0, or -inf for no floor; {above[0]:g} is not."
+        )
+    return floors
+
+
+def _axis(values: Any, name: str) -> tuple[float, ...]:
+    try:
+        axis = np.array(values, dtype=float, ndmin=1)
+    except (TypeError, ValueError):
+        axis = np.empty(0)
+    if axis.ndim != 1 or not axis.size:
+        raise InputError(f"{name} must be a number or a list of numbers, not {values!r}.")
+    if len(set(axis.tolist())) < len(axis):
+        unique, counts = np.unique(axis, return_counts=True)
+        raise InputError(f"{name} repeats {quoted(unique[counts > 1])}. List each value once.")
+    return tuple(axis.tolist())
+
+
+def _require_fisher(value: object, what: str) -> None:
+    if not isinstance(value, Fisher):
+        raise InputError(
+            f"{what} must be a Fisher, not {type(value).__name__}. "
+            "Make one with Fisher(names, matrix, center) or read_fisher(path)."
+        )

@@ -1,0 +1,157 @@
+"""`prior_sensitivity`: how much of a forecast is the prior."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import scipy
+import xarray as xr
+
+from fomwidgets.core.checks import all_within
+from fomwidgets.core.errors import InputError, about
+from fomwidgets.core.models import Model
+from fomwidgets.core.parameters import LOWER_BOUNDS
+from fomwidgets.core.priors import Normal, Prior, Uniform
+from fomwidgets.forecasting.dataset import with_all_axes
+from fomwidgets.forecasting.forecast import Answer
+from fomwidgets.forecasting.ranking import best_first
+from fomwidgets.forecasting.records import question_of
+
+_STEPS = 9
+
+
+def prior_sensitivity(result: xr.Dataset, widths: Sequence[float] = (0.25, 4)) -> xr.Dataset:
+    """Repeat a forecast over a family of priors, and say what survives.
+
+    The family has the result's priors at every width in a range. It also has each with the other shape,
+    flat for Gaussian or the reverse, at the same mean and variance; unless that would cross a physical
+    or the model's own edge.
+
+    Parameters
+    ----------
+    result
+        From `forecast`, or a slice of one.
+    widths
+        The least and the greatest factor on the priors' widths.
+
+    Returns
+    -------
+    xarray.Dataset
+        ``decisiveness`` and ``ln_b01_now`` by ``shape`` and ``prior_width``; ``decisiveness_range`` and
+        ``ln_b01_range`` by ``end``; and ``ln_b01_bound``, −Δχ²/2, which no prior at all can pass. The
+        low end of ``ln_b01_range`` is the most that the family can favour a rival. The attribute
+        ``summary`` says it in words.
+    """
+    ends = all_within(widths, "widths", 1e-3, 1e3)
+    if ends.shape != (2,) or not ends[0] < ends[1]:
+        raise InputError(
+            f"widths must be the least and the greatest factor, as (0.25, 4) is; not {widths!r}."
+        )
+    result = with_all_axes(result)
+    question = question_of(result)
+    probes = {label: question.probes[label] for label in result.probe.values.tolist()}
+    grid = np.geomspace(ends[0], ends[1], _STEPS)
+    question = question.but(
+        probes=probes, prior_width=grid, floor=question.floor[:1], utility={}, significance=None
+    )
+    families = {"as given": question.models}
+    if (other := _reshaped(question.models)) != question.models:
+        families["other"] = other
+    parts, lowest = [], []
+    for shape, models in families.items():
+        with about(f"With the priors' shape {shape}, from × {ends[0]:g} to × {ends[1]:g}"):
+            answer = Answer(question.but(models=models))
+            parts.append(answer.part())
+            lowest.append(_least_odds(answer, parts[-1]))
+    kept = ["decisiveness", "expected_evidence", "ln_b01_now"]
+    found = (
+        xr.concat([part[kept] for part in parts], "shape")
+        .isel(floor=0, drop=True)
+        .assign_coords(shape=list(families))
+    )
+    over, odds = ["shape", "prior_width"], _against_best(found.ln_b01_now)
+    found["decisiveness_range"] = xr.concat(
+        [found.decisiveness.min(over), found.decisiveness.max(over)], "end"
+    ).T
+    found["ln_b01_range"] = "end", [min(lowest), odds.max().item()]
+    if "delta_chi2_now" in parts[0]:
+        found["ln_b01_bound"] = -parts[0].delta_chi2_now.max() / 2
+    family = f"priors from {ends[0]:g} to {ends[1]:g} times as wide"
+    if len(families) > 1:
+        family += ", flat or Gaussian"
+    found = found.assign_coords(end=["low", "high"])
+    return found.drop_attrs(deep=False).assign_attrs(
+        family=family, summary=_summary(found, family, question.models)
+    )
+
+
+def _reshaped(models: tuple[Model, ...]) -> tuple[Model, ...]:
+    null = models[0].fixed
+
+    def other(model: Model, name: str, prior: Prior) -> Prior:
+        if name in (*LOWER_BOUNDS, *model.inputs) or name not in null or model.correlations:
+            return prior
+        if type(prior) is Uniform and prior.low < null[name] < prior.high:
+            return Normal(prior.mean, prior.half_width / 3**0.5)
+        if isinstance(prior, Normal) and abs(null[name] - prior.mean) < 3**0.5 * prior.sigma:
+            return Uniform(prior.mean - 3**0.5 * prior.sigma, prior.mean + 3**0.5 * prior.sigma)
+        return prior
+
+    return tuple(
+        replace(
+            x,
+            parameters={**x.parameters, **{n: other(x, n, prior) for n, prior in x.priors.items()}},
+        )
+        for x in models
+    )
+
+
+def _against_best(odds: xr.DataArray) -> xr.DataArray:
+    return odds.min("rival") if "rival" in odds.dims else odds
+
+
+def _least_odds(answer: Answer, part: xr.Dataset) -> float:
+    """The least ln B01 at any width in the range, which may lie between two steps."""
+    odds, ln_widths = _against_best(part.ln_b01_now).values, np.log(part.prior_width.values)
+    at = int(odds.argmin())
+    first = dict([next(iter(answer.question.probes.items()))])
+
+    def one(ln_width: float) -> float:
+        found = answer.but(probes=first, prior_width=np.exp(ln_width)).part()
+        return _against_best(found.ln_b01_now).item()
+
+    between = ln_widths[max(at - 1, 0)], ln_widths[min(at + 1, len(odds) - 1)]
+    best = scipy.optimize.minimize_scalar(one, bounds=between, options={"xatol": 0.03})
+    return min(float(odds[at]), best.fun)
+
+
+def _summary(found: xr.Dataset, family: str, models: tuple[Model, ...]) -> str:
+    (low, high), names = found.ln_b01_range.values, found.probe.values.tolist()
+    rival = models[1].name if len(models) == 2 else "a rival"
+    text = f"For {family}, today's ln B01 runs from {low:.1f} to {high:.1f}"
+    text += (
+        f", so none favours {rival} by more than {np.exp(-low):.3g} to 1."
+        if low < 0
+        else f", so none favours {rival}."
+    )
+    if "ln_b01_bound" in found:
+        text += f" No prior at all can take it below {found.ln_b01_bound.item():.1f}."
+    chances, evidences = (
+        found[x].transpose(..., "probe").values.reshape(-1, len(names))
+        for x in ("decisiveness", "expected_evidence")
+    )
+    orders = np.array([*map(best_first, chances, evidences)])
+    leaders = list(dict.fromkeys(orders[:, 0].tolist()))
+    least, most = found.decisiveness_range.values[leaders[0]]
+    whose = f" of {names[leaders[0]]}" if len(names) > 1 else ""
+    text += f" D{whose} runs from {least:.2f} to {most:.2f}."
+    if len(leaders) > 1:
+        rivals = " or ".join(names[i] for i in leaders)
+        return f"{text} The ranking does not survive: {rivals} may come first."
+    moved = int(np.ptp(orders.argsort(axis=1), axis=0).max())
+    rest = (
+        f"it stays first, but others move by up to {moved} {'place' if moved == 1 else 'places'}"
+        if moved
+        else "no probe changes its place"
+    )
+    return f"{text} The ranking survives: {rest}." if len(names) > 1 else text

@@ -1,0 +1,73 @@
+"""The older figures of merit that the paper recovers as special cases (its section 2.2)."""
+
+import json
+import math
+from dataclasses import replace
+
+import numpy as np
+import xarray as xr
+
+from fomwidgets.core.errors import InputError
+from fomwidgets.forecasting import quadratic_form
+from fomwidgets.forecasting.dataset import with_all_axes
+from fomwidgets.forecasting.exact import Law
+from fomwidgets.forecasting.forecast import Answer
+from fomwidgets.forecasting.nearest_law import law_names
+from fomwidgets.forecasting.records import question_of
+
+
+def special_cases(result: xr.Dataset) -> xr.Dataset:
+    """Older figures of merit, which are special cases of ours, for nested models with Normal priors.
+
+    They are closed forms for an exact result. For a sampled one, the two that are expectations are
+    sampled too, and the error and the area are those of its nearest Gaussian problem.
+
+    Returns
+    -------
+    xarray.Dataset
+        ``detf_fom``, of the probe alone. ``inverse_error``: 1/σ of each tested parameter, with
+        today's data and the prior. The two figures of Mukherjee et al., without noise:
+        ``evidence_if_null``, the ln B01 if the first model is true, and ``inverse_area``, of the true
+        values for which it would not be excluded. ``ppod``: Trotta's predicted posterior odds
+        distribution, as the chance of a decisive verdict without noise.
+    """
+    result = with_all_axes(result)
+    if "mode_gain" not in result:
+        raise InputError(
+            "These need two nested models with Normal priors. For other models, use utility= with "
+            "uncertainty=."
+        )
+    law = Law(*(result[name].values for name in law_names(result)))
+    threshold = result.attrs["threshold"]
+    gain, offset, axes = law.gain, law.offset, result.mode_axis.values
+    variance = (np.linalg.inv(axes) ** 2 / (1 + gain[..., None, :])).sum(axis=-1)
+    if_null = law.ceiling - (offset**2 / (1 + gain)).sum(axis=-1) / 2
+
+    k, q = gain.shape[-1], 2 * (law.ceiling[..., None] - [threshold, -threshold])
+    ball = (math.pi * q[..., 1].clip(1e-300)) ** (k / 2) / math.gamma(k / 2 + 1)
+    inverse_area = np.abs(np.linalg.det(axes)) * (gain / np.sqrt(1 + gain)).prod(axis=-1) / ball
+
+    below = quadratic_form.evaluate(gain**2 / (1 + gain), offset * np.sqrt(1 + gain), q).below
+    decisive = np.stack([np.abs(if_null) > threshold, below[..., 0] + 1 - below[..., 1]], axis=-1)
+    ppod = (decisive * result.model_probability.values).sum(axis=-1)
+    if result.attrs["method"] != "exact":
+        if_null = _without_noise(result, ()).expected_evidence.values[..., 0]
+        ppod = _without_noise(result, ("model", "parameters")).decisiveness.values
+    grid = ("probe", "prior_width")
+    return (
+        result[["detf_fom", "prior_width"]]
+        .drop_attrs()
+        .assign(
+            inverse_error=((*grid, "parameter"), variance**-0.5),
+            evidence_if_null=(grid, if_null),
+            inverse_area=(grid, inverse_area),
+            ppod=(grid, ppod),
+        )
+        .assign_coords(parameter=list(json.loads(result.attrs["null"])))
+    )
+
+
+def _without_noise(result: xr.Dataset, uncertainty: tuple[str, ...]) -> xr.Dataset:
+    question = replace(question_of(result), floor=(-math.inf,), uncertainty=uncertainty)
+    question = replace(question, utility={}, truth={})
+    return Answer(question).part(result.probe.values.tolist(), question.prior_width)

@@ -1,1 +1,0 @@
-"""A forecast from end to end: the question, what the conventions make of it, and its answer."""
