@@ -3,6 +3,7 @@
 Run it after `build_catalogue.py`. It needs the `lensing` extra, and takes a quarter of an hour.
 """
 
+from dataclasses import asdict, replace
 from functools import cache
 
 import numpy as np
@@ -129,7 +130,8 @@ def fit(root, points, truths, distances):
     linear = (points - as_points([fw.Cosmology()])) @ root
     weights = 1 / np.hypot(1, distances / NEAR)[:, None]
     coefficients = ridge_regression(bends.features(points) * weights, (truths - linear) * weights)
-    return bends.Bent(root, coefficients.round(2) + 0.0, None)  # adding 0 turns −0 into 0
+    rounded = coefficients.round(2) + 0.0  # adding 0 turns −0 into 0
+    return bends.Bent(asdict(fw.Cosmology()), bends.NAMES, root, rounded, None)
 
 
 def summary(model, points, truths, distances):
@@ -164,7 +166,7 @@ def main():
         records[name]["per_neff"] = per_neff(entry)
 
         tests = [column[held_out] for column in columns]
-        linear = bends.Bent(root, 0 * model.coefficients, None)
+        linear = replace(model, coefficients=0 * model.coefficients)
         print(f"{name:30} {summary(model, *tests)}   | matrix alone: {summary(linear, *tests)}")
     write("bends.json", records)
 

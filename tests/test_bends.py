@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import fomwidgets as fw
-from fomwidgets.core import linalg
+from fomwidgets.core import linalg, recipe
 from fomwidgets.core.prediction import has_model, predict
 from fomwidgets.cosmology.physics import background, structure
 from fomwidgets.cosmology.surveys import bends, lensing
@@ -104,3 +104,24 @@ def test_the_models_can_be_sent_to_a_worker():
     survey = CATALOGUE["Stage III combined optimistic"]
     points = 1.01 * survey.center[None]
     assert_allclose(at(pickle.loads(pickle.dumps(survey)), points), at(survey, points))
+
+
+@pytest.mark.parametrize(
+    ("name", "known"),
+    [
+        ("Euclid BAO optimistic", {"neff"}),
+        ("LSST Y10 WL", {"neff"}),
+        ("Euclid GCsp optimistic", {"neff"}),
+        ("CMB-S4", {"neff", "alens"}),
+    ],
+)
+def test_every_kind_of_model_adds_the_parameters_that_it_knows_and_no_others(name, known):
+    [part] = filter(recipe.model_of, recipe.walk(CATALOGUE[name]))
+    model = recipe.model_of(part)
+    assert model.takes_history is ("BAO" in name)
+    wider = model.including(("neff", "alens", "unheard of"))
+    assert {*wider.names} == {*part.names, *known}
+    assert_allclose(wider.over(part.names), part.matrix, atol=1e-7 * part.matrix.max())
+    assert wider.over(["neff"]) > 0
+    assert model.including(("unheard of",)).names == part.names
+    assert recipe.model_of(wider).including(()).names == wider.names

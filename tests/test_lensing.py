@@ -200,7 +200,7 @@ def test_bad_input_is_refused(change, message):
 def test_pyccl_is_needed_only_to_build_a_survey():
     script = (
         "import sys; sys.modules.update(pyccl=None, camb=None);"
-        "from fomwidgets.cosmology import clusters, lensing;"
+        "from fomwidgets.cosmology.surveys import clusters, lensing;"
         "lensing.lensing_survey(area=100, density=10, depth=1)"
     )
     run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)

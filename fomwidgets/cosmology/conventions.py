@@ -18,9 +18,7 @@ from fomwidgets.core.parameters import (
     varies,
     would_depend,
 )
-from fomwidgets.cosmology.physics.measurements import Predicted
-from fomwidgets.cosmology.surveys.bends import Bent
-from fomwidgets.cosmology.surveys.compression import Compressed
+from fomwidgets.cosmology.physics.survey_model import SurveyModel
 
 _NEED_H = {"h", "H0", "omegam", "omegab", "omegac", "omegade"}
 
@@ -55,11 +53,7 @@ def following(probe: Fisher, names: tuple[str, ...]) -> Fisher:
 
     def widened(part: Fisher) -> Fisher | None:
         model = recipe.model_of(part)
-        if isinstance(model, Compressed):
-            return model.including(names)
-        return (
-            model.with_neff() if isinstance(model, Predicted | Bent) and "neff" in names else None
-        )
+        return model.including(names) if isinstance(model, SurveyModel) else None
 
     return recipe.rebuilt(probe, widened) if names else probe
 

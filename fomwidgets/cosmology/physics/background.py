@@ -11,9 +11,10 @@ redshifts of last scattering and of the drag epoch are fitted, by ``scripts/fit_
 
 import json
 import math
+from collections.abc import Mapping
 from functools import lru_cache
 from importlib.resources import files
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -27,6 +28,9 @@ PARAMETERS = ("ommh2", "ombh2", "h", "omegak", "w0", "wa", "mnu")
 
 WITH_NEFF = (*PARAMETERS, "neff")
 """Those of a point that does not have the standard N_eff."""
+
+Values = Mapping[str, Any]
+"""Parameters by name. Either each is one number, or each has shape (N,)."""
 
 HUBBLE_DISTANCE = 2997.92458  # c / (100 km/s/Mpc), in Mpc
 PIVOT = 1 / 1076  # a scale factor between last scattering and the drag epoch
@@ -94,11 +98,14 @@ def grid(redshifts: tuple[float, ...]) -> Grid:
     return Grid(np.array([a, np.log(a), np.concatenate(weights)]), np.searchsorted(edges, wanted))
 
 
+def rows_of(values: Values) -> Array:
+    """The points, shape (N, 8), whose columns are the values of `WITH_NEFF`."""
+    return np.column_stack([values[name] for name in WITH_NEFF])
+
+
 @lru_cache(maxsize=1)
 def _recombination() -> Array:
-    fit = json.loads(
-        (files("fomwidgets.cosmology") / "data" / "recombination.json").read_text("utf-8")
-    )
+    fit = json.loads(files("fomwidgets.cosmology").joinpath("data/recombination.json").read_bytes())
     return np.array([fit["last scattering"], fit["drag"]])
 
 
@@ -112,19 +119,14 @@ def distances(
     """
     rows = np.array(points, dtype=float, order="C").reshape(-1, points.shape[-1])
     count, fit = len(at.ends), _recombination()
-    out = np.empty((len(rows), 2 * count + 2))
-    extra = np.empty((len(rows), 0))
+    out, extra = np.empty((len(rows), 2 * count + 2)), np.empty((len(rows), 0))
     if history is not None:
         extra = history.reshape(len(rows), history.shape[-1]) @ _to_nodes(at.nodes[1].tobytes())
-    over_rows(
-        lambda rows, extra, out: _distances(
-            rows, extra, at.nodes, at.ends, fit, massive / 3, early, out
-        ),
-        rows,
-        extra,
-        out,
-        microseconds=0.015 * at.nodes.shape[1],
-    )
+
+    def fill(rows: Array, extra: Array, out: Array) -> None:
+        _distances(rows, extra, at, fit, massive / 3, early, out)
+
+    over_rows(fill, rows, extra, out, microseconds=0.015 * at.nodes.shape[1])
     out = out.reshape(*points.shape[:-1], out.shape[1])
     return Distances(out[..., :count], out[..., count:-2], out[..., -2], out[..., -1])
 
@@ -146,17 +148,10 @@ def recombination_terms(ombh2: float, hubble_distance: float, neff: float) -> tu
 
 @kernel
 def _distances(
-    points: Array,
-    extra: Array,
-    nodes: Array,
-    ends: Array,
-    fit: Array,
-    share: float,
-    early: bool,
-    out: Array,
+    points: Array, extra: Array, at: Grid, fit: Array, share: float, early: bool, out: Array
 ) -> None:
-    a, ln_a, weight = nodes[0], nodes[1], nodes[2]
-    count = len(ends)
+    """Fill `out` with D_M, D_H, r_d and θ*. `extra` is added to ln ρ_de at each node, unless empty."""
+    a, ln_a, weight, count = at.nodes[0], at.nodes[1], at.nodes[2], len(at.ends)
     first_redshift = len(a) - count - 2
     first_sound = first_redshift - _SOUND_NODES
     rate = np.empty(len(a))  # dχ/da, in Mpc
@@ -179,9 +174,8 @@ def _distances(
         for n in range(len(a)):
             if early or not (first_sound <= n < first_redshift or n == len(a) - 2):
                 ln_density = (1 - 3 * (w0 + wa)) * ln_a[n] - 3 * wa * (1 - a[n])
-                rate[n] += dark_energy * math.exp(
-                    ln_density + (extra[row, n] if extra.shape[1] else 0.0)
-                )
+                ln_density += extra[row, n] if extra.shape[1] else 0.0
+                rate[n] += dark_energy * math.exp(ln_density)
         for n in range(len(a)):
             rate[n] = HUBBLE_DISTANCE / math.sqrt(rate[n])
 
@@ -210,7 +204,7 @@ def _distances(
                 out[row, -2] = horizon
 
         for i in range(count):
-            out[row, i] = _transverse(comoving[ends[i]], curvature)
+            out[row, i] = _transverse(comoving[at.ends[i]], curvature)
             out[row, count + i] = rate[first_redshift + i] * a[first_redshift + i] ** 2
         if not math.isfinite(out[row, -1]):
             for i in range(out.shape[1]):

@@ -1,44 +1,50 @@
 """Runs of CAMB, and the folder that keeps their results from one process to the next."""
 
 import hashlib
+import importlib
 import os
 import re
 import tempfile
 import zipfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import astuple
-from functools import lru_cache, wraps
-from importlib.metadata import version
+from functools import lru_cache, partial, wraps
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import platformdirs
 
+from fomwidgets.core import calculus
 from fomwidgets.core.checks import within
 from fomwidgets.core.linalg import Array
 from fomwidgets.core.parameters import EV_PER_OMEGA_NU
 from fomwidgets.cosmology.physics.fiducial import Cosmology
 
+Point = dict[str, float]
 Arrays = dict[str, Array]
 Compute = Callable[[Cosmology], Arrays]
 
 SHIPPED = Path(__file__).parents[1] / "data"
-INSTALL = 'Run: pip install "camb>=2.0.2" pyccl'
+_INSTALL = 'Run: pip install "camb>=2.0.2" pyccl'
 _EDITION = 1  # raise it when a stored function changes, so that its old files are not used
 
 
-def camb() -> Any:
-    """The module, if a version that gives reliable derivatives is installed."""
+def required(module: str) -> Any:
+    """Import CAMB or pyccl, or say how to install them."""
     try:
-        import camb
+        return importlib.import_module(module)
     except ImportError as error:
-        raise ImportError(f"This survey needs the 'lensing' extra. {INSTALL}") from error
-    if [*map(int, re.findall(r"\d+", camb.__version__))] < [2, 0, 2]:
-        # With those, a 3×2pt FoM comes out 15 to 25% too high.
-        raise ImportError(f"CAMB {camb.__version__} gives unreliable derivatives. {INSTALL}")
-    return camb
+        raise ImportError(f"This survey needs the 'lensing' extra. {_INSTALL}") from error
+
+
+def camb() -> Any:
+    """The module, if its version gives reliable derivatives. Older ones put a 3×2pt FoM 15-25% high."""
+    version = required("camb").__version__
+    if [*map(int, re.findall(r"\d+", version))] < [2, 0, 2]:
+        raise ImportError(f"CAMB {version} gives unreliable derivatives. {_INSTALL}")
+    return required("camb")
 
 
 def check_range(cosmology: Cosmology) -> None:
@@ -53,7 +59,7 @@ def check_range(cosmology: Cosmology) -> None:
     within(cosmology.sigma8, "sigma8", 0.4, 1.5)
 
 
-def settings(point: Mapping[str, float], massive: int = 3, **options: Any) -> Any:
+def settings(point: Point, massive: int = 3, **options: Any) -> Any:
     """CAMB's parameters for `background.WITH_NEFF` and ns; and for logA and tau, if the point has them."""
     found = camb().CAMBparams(**options)
     found.set_cosmology(
@@ -71,16 +77,30 @@ def settings(point: Mapping[str, float], massive: int = 3, **options: Any) -> An
     return found
 
 
-def folder() -> Path:
-    """Where the results are kept: ``FOMWIDGETS_CACHE``, or else the user's cache folder."""
-    return Path(os.environ.get("FOMWIDGETS_CACHE") or platformdirs.user_cache_path("fomwidgets"))
+def matter_run(point: Point, **sampling: Any) -> Any:
+    """CAMB's results for the matter alone, at the redshifts and wavenumbers of `sampling`."""
+    given = settings(point, WantCls=False, Want_CMB=False, DoLensing=False)
+    return camb().get_results(given.set_matter_power(silent=True, **sampling))
+
+
+def slopes(observable: Callable[[Point], Array], center: Point, steps: Point) -> Array:
+    """∂ observable / ∂θ for each θ of `steps`, shape (steps, ...). A step in mnu stops at 0."""
+    point, widths = np.array([center[name] for name in steps]), [*steps.values()]
+    allowed = partial(np.maximum, [0 if name == "mnu" else -np.inf for name in steps])
+
+    def at(rows: Array) -> Array:
+        moved = (dict(zip(steps, row, strict=True)) for row in allowed(rows).tolist())
+        return np.array([observable(center | values) for values in moved])
+
+    share_taken = calculus.slopes(allowed, point, widths).diagonal()
+    return (calculus.slopes(at, point, widths).T / share_taken).T
 
 
 def on_disk(name: str, key: object, compute: Callable[[], Arrays]) -> Arrays:
     """What `compute` returns, from a file if this version of CAMB has computed it before."""
-    camb()
-    digest = hashlib.sha256(repr((key, version("camb"), _EDITION)).encode()).hexdigest()
-    path = folder() / f"{name}-{digest[:24]}.npz"
+    folder = os.environ.get("FOMWIDGETS_CACHE") or platformdirs.user_cache_path("fomwidgets")
+    digest = hashlib.sha256(repr((key, camb().__version__, _EDITION)).encode()).hexdigest()
+    path = Path(folder, f"{name}-{digest[:24]}.npz")
     with suppress(OSError, ValueError, EOFError, zipfile.BadZipFile):  # none yet, or a damaged one
         return _load(path)
     arrays = compute()

@@ -7,18 +7,18 @@ import scipy
 
 from fomwidgets.core.linalg import Array
 from fomwidgets.cosmology.physics import background, camb_runs, linear_power
+from fomwidgets.cosmology.physics.camb_runs import Point
 from fomwidgets.cosmology.physics.fiducial import Cosmology
 from fomwidgets.cosmology.physics.growth import growth
 from fomwidgets.cosmology.releases import planck
-from fomwidgets.cosmology.surveys.compression import Values, rows_of, stacked
 
 MAX_ELL = 5000
 EDGES = np.r_[2:30, 30 : MAX_ELL + 1 : 10]
 ELLS = (EDGES[:-1] + EDGES[1:]) // 2
 
 _STEPS = {"ommh2": 0.002, "ombh2": 0.0003, "h": 0.005, "omegak": 0.004, "w0": 0.1, "wa": 0.3}
-_STEPS |= {"mnu": 0.015, "neff": 0.08, "logA": 0.02, "ns": 0.008, "tau": 0.008}
-_MASS = 1 + linear_power.EARLY.index("mnu")  # its place among the quantities
+_STEPS |= {"mnu": 0.015, "neff": 0.08, "logA": 0.02, "ns": 0.008, "tau": 0.008, "alens": 0.02}
+_MASS = 1 + [*linear_power.EARLY].index("mnu")  # its place among the quantities
 _LENSES = (0.7, 2.5)  # the redshifts whose growth stands for the dark energy
 
 
@@ -35,26 +35,23 @@ class Spectra(NamedTuple):
     kk: Array
 
 
-def quantities(values: Values, massive: int = 3) -> Array:
+def quantities(values: background.Values, massive: int = 3) -> Array:
     """What the spectra are nearly linear in, shape (N, 12).
 
     The late universe acts on them through θ*, and otherwise mostly through the growth of what lenses them.
     """
-    rows = rows_of(values)
+    rows = background.rows_of(values)
     theta = background.distances(rows, background.grid(()), massive).theta_star
     # Dark energy that rules at recombination leaves almost no horizon, which can come out below 0.
     theta = theta.clip(1e-6)
     others = (values[name] for name in ("omegak", "logA", "ns", "tau", "alens"))
-    return np.column_stack(
-        [np.log(theta), linear_power.early(values), *others, growth(rows, _LENSES)[0]]
-    )
+    ln_growth = growth(rows, _LENSES)[0]
+    return np.column_stack([np.log(theta), linear_power.early(values), *others, ln_growth])
 
 
-def center_of(cosmology: Cosmology) -> dict[str, float]:
+def center_of(cosmology: Cosmology) -> Point:
     """The fiducial point, in `planck.PARAMETERS`. τ is Planck's."""
-    return linear_power.with_amplitude(cosmology) | {
-        name: planck.START[name] for name in ("tau", "alens")
-    }
+    return linear_power.with_amplitude(cosmology) | {"tau": planck.START["tau"], "alens": 1.0}
 
 
 def spectra(cosmology: Cosmology, massive: int = 3) -> tuple[Spectra, Spectra]:
@@ -71,56 +68,43 @@ def spectra(cosmology: Cosmology, massive: int = 3) -> tuple[Spectra, Spectra]:
 
 @camb_runs.template
 def cmb_template(cosmology: Cosmology) -> camb_runs.Arrays:
-    """The arrays of `spectra`, from 25 runs of CAMB."""
+    """The arrays of `spectra`, from 27 runs of CAMB."""
     center = center_of(cosmology)
-    fiducial, less, more = computed(center, (1, 0.98, 1.02))
-    lensed = np.diff(quantities(stacked([center | {"alens": x} for x in (0.98, 1.02)])), axis=0)[0]
-    steps, changes = zip(
-        (lensed, more - less), *(_difference(center, name) for name in _STEPS), strict=True
-    )
-    slopes = np.tensordot(np.linalg.inv(steps), changes, 1)
-    step, change = _difference(center, "mnu", massive=1)
+    of_quantities, of_spectra = _slopes(center, _STEPS, massive=3)
+    slopes = np.tensordot(np.linalg.inv(of_quantities), of_spectra, 1)
+    [step], [change] = _slopes(center, {"mnu": _STEPS["mnu"]}, massive=1)
     one_massive = slopes[_MASS] + (change - np.tensordot(step, slopes, 1)) / step[_MASS]
-    return {"spectra": fiducial, "slopes": slopes, "one_massive": one_massive}
+    return {"spectra": computed(center), "slopes": slopes, "one_massive": one_massive}
 
 
-def _difference(center: dict[str, float], name: str, massive: int = 3) -> tuple[Array, Array]:
-    """The changes in the `quantities` and in the spectra across one parameter's step."""
-    ends = [center | {name: center[name] + x} for x in (-_STEPS[name], _STEPS[name])]
-    ends = [point | {"mnu": max(point["mnu"], 0)} for point in ends]
-    if (
-        name != "h"
-    ):  # holding θ* keeps the peaks in place, and so the differences small and accurate
-        ends = [with_theta_of(center, point, massive) for point in ends]
-    below, above = (computed(point, massive=massive)[0] for point in ends)
-    return np.diff(quantities(stacked(ends), massive), axis=0)[0], above - below
+def _slopes(center: Point, steps: Point, massive: int) -> tuple[Array, Array]:
+    """The derivatives of the `quantities`, and of the spectra, along each of these steps."""
+
+    def moved(point: Point) -> Point:
+        """Holding θ* keeps the peaks in place, and so the differences small and accurate."""
+        return with_theta_of(center, point, massive) if point["h"] == center["h"] else point
+
+    return (
+        camb_runs.slopes(lambda point: quantities(moved(point), massive)[0], center, steps),
+        camb_runs.slopes(lambda point: computed(moved(point), massive), center, steps),
+    )
 
 
-def computed(
-    point: dict[str, float], amplitudes: tuple[float, ...] = (1,), massive: int = 3
-) -> list[Array]:
-    """CAMB's `Spectra` at a point, as an array for each of these values of A_lens."""
+def computed(point: Point, massive: int = 3) -> Array:
+    """CAMB's `Spectra` at a point, as one array."""
     settings = camb_runs.settings(point, massive)
     settings.set_for_lmax(MAX_ELL + 500, lens_potential_accuracy=4)
-    results = camb_runs.camb().get_results(settings)
-    options = {"CMB_unit": "muK", "raw_cl": True}
-    plain, potential = (
-        results.get_unlensed_scalar_cls(**options)[ELLS],
-        results.get_lens_potential_cls()[:, 0],
-    )
-    found = []
-    for alens in amplitudes:
-        lensed = results.get_lensed_cls_with_spectrum(alens * potential, **options)[ELLS]
-        found.append(np.vstack([lensed.T, plain.T[[0, 1, 3]], alens * np.pi / 2 * potential[ELLS]]))
-    return found
+    results, options = camb_runs.camb().get_results(settings), {"CMB_unit": "muK", "raw_cl": True}
+    potential = point["alens"] * results.get_lens_potential_cls()[:, 0]
+    lensed = results.get_lensed_cls_with_spectrum(potential, **options)[ELLS]
+    plain = results.get_unlensed_scalar_cls(**options)[ELLS]
+    return np.vstack([lensed.T, plain.T[[0, 1, 3]], np.pi / 2 * potential[ELLS]])
 
 
-def with_theta_of(
-    center: dict[str, float], point: dict[str, float], massive: int = 3
-) -> dict[str, float]:
+def with_theta_of(center: Point, point: Point, massive: int = 3) -> Point:
     """The point, with the h that gives it the center's θ*."""
 
     def miss(h: float) -> float:
-        return float(np.diff(quantities(stacked([center, point | {"h": h}]), massive)[:, 0])[0])
+        return (quantities(point | {"h": h}, massive) - quantities(center, massive))[0, 0]
 
     return point | {"h": scipy.optimize.brentq(miss, 0.75 * center["h"], 1.3 * center["h"])}

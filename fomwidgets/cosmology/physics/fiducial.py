@@ -7,7 +7,7 @@ import numpy as np
 from fomwidgets.core.checks import finite, positive
 from fomwidgets.core.errors import InputError
 from fomwidgets.core.linalg import Array
-from fomwidgets.core.parameters import EV_PER_OMEGA_NU
+from fomwidgets.core.parameters import EV_PER_OMEGA_NU, HELD_BY_DEFAULT
 from fomwidgets.cosmology.physics import background
 
 
@@ -34,9 +34,7 @@ class Cosmology:
             check = positive if name in ("omegam", "omegab", "h", "sigma8") else finite
             vars(self)[name] = check(value, name)
         if not 0.2 <= self.h <= 1.5:
-            raise InputError(
-                f"h is H0 / (100 km/s/Mpc) and must be from 0.2 to 1.5, not {self.h:g}."
-            )
+            raise InputError(f"h is H0 / (100 km/s/Mpc), from 0.2 to 1.5. It cannot be {self.h:g}.")
         if self.mnu < 0:
             raise InputError(f"mnu is a mass in eV and must be 0 or more, not {self.mnu:g}.")
         if self.omegab + self.mnu / EV_PER_OMEGA_NU / self.h**2 >= self.omegam:
@@ -54,7 +52,11 @@ class Cosmology:
     @property
     def point(self) -> Array:
         """The values of `background.PARAMETERS`, shape (7,)."""
-        h2 = self.h**2
-        return np.array(
-            [self.omegam * h2, self.omegab * h2, self.h, self.omegak, self.w0, self.wa, self.mnu]
-        )
+        densities = self.omegam * self.h**2, self.omegab * self.h**2
+        return np.array([*densities, self.h, self.omegak, self.w0, self.wa, self.mnu])
+
+    @property
+    def values(self) -> dict[str, float]:
+        """The values of `background.WITH_NEFF`, by name."""
+        point = *self.point.tolist(), HELD_BY_DEFAULT["neff"]
+        return dict(zip(background.WITH_NEFF, point, strict=True))

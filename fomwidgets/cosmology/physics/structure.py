@@ -21,7 +21,6 @@ from fomwidgets.cosmology.physics import camb_runs
 from fomwidgets.cosmology.physics.background import HUBBLE_DISTANCE
 from fomwidgets.cosmology.physics.fiducial import Cosmology
 from fomwidgets.cosmology.surveys.arguments import fiducial
-from fomwidgets.cosmology.surveys.compression import point_of
 
 Arguments = ParamSpec("Arguments")
 
@@ -154,10 +153,7 @@ def neighbourhood(cosmology: Cosmology | None) -> Neighbourhood:
     """The universes around `cosmology`. They cost 19 runs of CAMB, which are then kept on disk."""
     cosmology = fiducial(cosmology)
     camb_runs.camb()
-    try:
-        import pyccl  # noqa: F401
-    except ImportError as error:
-        raise ImportError(f"This survey needs the 'lensing' extra. {camb_runs.INSTALL}") from error
+    camb_runs.required("pyccl")
     return _neighbourhood(cosmology)
 
 
@@ -238,7 +234,7 @@ def feedback_slope(universe: Universe, ells: Array) -> Array:
 
 
 def _run_camb(cosmology: Cosmology, neff: float) -> camb_runs.Arrays:
-    camb, point = camb_runs.camb(), point_of(cosmology) | {"neff": neff}
+    camb, point = camb_runs.camb(), cosmology.values | {"ns": cosmology.ns, "neff": neff}
     settings = camb_runs.settings(point, WantCls=False, Want_CMB=False, DoLensing=False)
     settings.set_matter_power(redshifts=1 / _SCALE_FACTORS - 1, kmax=_K_MAX, silent=True)
     spectra = camb.get_results(settings)

@@ -10,18 +10,20 @@ The features ν and their slopes vanish at x₀, so the matrix is unchanged what
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cache, lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fomwidgets.core import calculus
 from fomwidgets.core.fisher import Fisher
 from fomwidgets.core.linalg import Array
 from fomwidgets.core.parameters import HELD_BY_DEFAULT
 from fomwidgets.core.probes import with_model
 from fomwidgets.cosmology.physics import background, structure
 from fomwidgets.cosmology.physics.fiducial import Cosmology
+from fomwidgets.cosmology.physics.survey_model import SurveyModel
 
 NAMES = tuple(structure.STEPS)
 """The columns of a point."""
@@ -31,14 +33,13 @@ _REDSHIFTS = tuple(np.expm1([0.14, 0.28, 0.45, 0.65, 0.9, 1.25]).tolist())
 _LENSES, _SOURCES = 2, 3  # which of them are typical of each
 _FACTORS = 10  # this many of the `_quantities` come first, and are multiplied in pairs
 _WIGGLE_SHIFT = 0.1  # in ln(D_M / r_d): the acoustic wiggles are then well out of phase
-_STEP = 1e-5
 _NEFF = HELD_BY_DEFAULT["neff"]
 _FEW = 20_000  # points whose features are worth remembering
 
 
 @dataclass(frozen=True, eq=False)
-class Bent:
-    """μ(x): maps points, shape (N, 9), to predictions in units of their noise, shape (N, 9).
+class Bent(SurveyModel):
+    """The model μ(x) of the formula above.
 
     `root` is R, the lower Cholesky factor of the matrix. `coefficients` is B, shape (9, features).
     `per_neff` is ∂μ/∂N_eff. It is used if the points have N_eff as a tenth column.
@@ -54,17 +55,15 @@ class Bent:
         mu = (points - _tangent()[0]) @ self.root + found @ self.coefficients.T
         return mu + (neff - _NEFF) * self.per_neff if neff.size else mu
 
-    def with_neff(self) -> Fisher:
-        """The survey, with N_eff as a further parameter."""
-        slopes = np.column_stack([self.root.T, self.per_neff])
-        center = np.append(_tangent()[0], _NEFF)
-        return with_model(Fisher.from_slopes((*NAMES, "neff"), slopes, center), self)
+    def slopes(self, point: Array) -> Array:
+        return np.column_stack([self.root.T, self.per_neff])[:, : len(point)]
 
 
 def bent(fisher: Fisher, record: Mapping[str, ArrayLike]) -> Fisher:
     """Give a model to a matrix over `NAMES`, whose center is the default `Cosmology`."""
+    center, root = fisher.centers | {"neff": _NEFF}, np.linalg.cholesky(fisher.matrix)
     fitted = (np.array(record[key]) for key in ("coefficients", "per_neff"))
-    return with_model(fisher, Bent(np.linalg.cholesky(fisher.matrix), *fitted))
+    return with_model(fisher, Bent(center, NAMES, root, *fitted))
 
 
 def features(points: Array) -> Array:
@@ -125,10 +124,6 @@ def _ln(values: Array) -> Array:
 @cache
 def _tangent() -> tuple[Array, Array, Array]:
     """x₀, the `_quantities` there as a column, and their slopes, shape (quantities, 9)."""
-    fiducial = Cosmology()
-    center, steps = (
-        np.array([getattr(fiducial, name) for name in NAMES]),
-        _STEP * np.eye(len(NAMES)),
-    )
-    slopes = (_quantities(center + steps) - _quantities(center - steps)) / (2 * _STEP)
-    return center, _quantities(center[None]), slopes
+    center = np.array([asdict(Cosmology())[name] for name in NAMES])
+    slopes = calculus.slopes(lambda points: _quantities(points).T, center, 1e-5)
+    return center, _quantities(center[None]), slopes.T

@@ -129,7 +129,7 @@ def cmb_survey(
     gain -= information(own._replace(inverse=before), delensed=False)
     quantities = partial(cmb_spectra.quantities, massive=massive_neutrinos)
     whole, new = (
-        Compressed(quantities, x, cmb_spectra.center_of(cosmology), NAMES).fisher()
+        Compressed(cmb_spectra.center_of(cosmology), NAMES, quantities, x).fisher()
         for x in (sky * alone, (sky - shared) * alone + shared * _positive_part(gain, alone))
     )
     remainders = {frozenset(held): new for held in (["planck"], ["cmb"], ["planck", "cmb"])}

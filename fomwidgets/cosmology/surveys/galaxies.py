@@ -30,7 +30,7 @@ from fomwidgets.cosmology.physics.fiducial import Cosmology
 from fomwidgets.cosmology.physics.growth import growth
 from fomwidgets.cosmology.surveys import arguments
 from fomwidgets.cosmology.surveys.builders import remembered
-from fomwidgets.cosmology.surveys.compression import Compressed, Values, rows_of
+from fomwidgets.cosmology.surveys.compression import Compressed
 
 Damping = Literal["free", "shared", "known"]
 
@@ -110,7 +110,7 @@ def galaxy_survey(
     information = _joined(arguments.sky_area(area) * bins.volume[:, None, None] * by_bin, damping)
     quantities = Clustering(tuple(bins.z.tolist()))
     return Compressed(
-        quantities, information, linear_power.with_amplitude(cosmology), NAMES
+        linear_power.with_amplitude(cosmology), NAMES, quantities, information
     ).fisher()
 
 
@@ -120,14 +120,14 @@ class Clustering:
 
     redshifts: tuple[float, ...]
 
-    def __call__(self, values: Values) -> Array:
-        rows = rows_of(values)
+    def __call__(self, values: background.Values) -> Array:
+        rows = background.rows_of(values)
         found = background.distances(rows, background.grid(self.redshifts), early=False)
         ln_d, rate = growth(rows, self.redshifts)
         by_bin = (
             np.log(found.transverse),
             np.log(found.hubble),
-            ln_d + values["logA"][:, None] / 2,
+            ln_d + np.reshape(values["logA"], (-1, 1)) / 2,
             rate,
         )
         return np.column_stack(
