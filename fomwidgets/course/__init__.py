@@ -1,6 +1,7 @@
 """The course's exercises: `check` marks an answer, and `solution` explains one."""
 
 import inspect
+import re
 import textwrap
 from typing import Any
 
@@ -29,7 +30,7 @@ def solution(number: str) -> None:
     body = textwrap.dedent(inspect.getsource(solve).rpartition('"""\n')[2])
     print(f"The answer is {solve():.4g}.\n\n{inspect.getdoc(solve)}\n")
     print("import numpy as np\nimport fomwidgets as fw\n")
-    print(body.replace("return float(answer)", "print(answer)"))
+    print(re.sub(r"(?m)^return (.*)", r"print(\1)", body))
 
 
 def _exercise(number: str) -> Exercise:

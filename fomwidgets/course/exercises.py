@@ -1,4 +1,7 @@
-"""The solutions. Students are shown each function's docstring and body, so each must stand alone."""
+"""The solutions. Students are shown each function's docstring and body, so each must stand alone.
+
+The last line, which returns the answer, is shown as a call of ``print``.
+"""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -14,8 +17,7 @@ def three_sigma() -> float:
     """
     x, sigma, width = 6, 2, 10
     occam = np.log(1 + width**2 / sigma**2) / 2
-    answer = occam - x**2 / (2 * sigma**2) * width**2 / (width**2 + sigma**2)
-    return float(answer)
+    return occam - x**2 / (2 * sigma**2) * width**2 / (width**2 + sigma**2)
 
 
 def fewest_pilots() -> float:
@@ -24,8 +26,7 @@ def fewest_pilots() -> float:
     """
     n = np.arange(20)
     ceiling = np.log(1 + 10**2 * (n + 1) / 2**2) / 2
-    answer = n[ceiling > 2.5].min()
-    return float(answer)
+    return n[ceiling > 2.5].min()
 
 
 def smaller_trial() -> float:
@@ -35,15 +36,13 @@ def smaller_trial() -> float:
     pilot = fw.Fisher.from_errors(["change"], [2], center=[4])
     models = [fw.Model("M0", {"change": 0}), fw.Model("M1", {"change": fw.Normal(0, 10)})]
     trial = fw.Fisher.from_errors(["change"], [1])
-    answer = fw.forecast(trial, current=pilot, models=models, threshold=2.5).decisiveness.item()
-    return float(answer)
+    return fw.forecast(trial, current=pilot, models=models, threshold=2.5).decisiveness.item()
 
 
 def halved_errors() -> float:
     """A Fisher matrix is an inverse covariance, so halving the errors multiplies it by 4."""
     survey = fw.Fisher.from_covariance(["w0", "wa"], [[0.0064, -0.024], [-0.024, 0.112]])
-    answer = fw.forecast(4 * survey, current=fw.today()).decisiveness.item()
-    return float(answer)
+    return fw.forecast(4 * survey, current=fw.today()).decisiveness.item()
 
 
 def best_weak_probe() -> float:
@@ -51,8 +50,7 @@ def best_weak_probe() -> float:
     raise that term to 5, so it has almost no chance.
     """
     table = fw.paper.table().set_axis(["FoM", "D", "E"], axis=1)
-    answer = table[table.FoM < 70].D.max()
-    return float(answer)
+    return table[table.FoM < 70].D.max()
 
 
 def lower_threshold() -> float:
@@ -60,8 +58,7 @@ def lower_threshold() -> float:
     is usually "decisive": a threshold means little unless today's data are well short of it.
     """
     probe = fw.paper.detfast_gains()["CL-II"]
-    answer = fw.forecast(probe, current=fw.today("2010"), threshold=2.5).decisiveness.item()
-    return float(answer)
+    return fw.forecast(probe, current=fw.today("2010"), threshold=2.5).decisiveness.item()
 
 
 def ten_times_wider() -> float:
@@ -70,23 +67,20 @@ def ten_times_wider() -> float:
     """
     probe = fw.catalogue()["DES BAO"]
     now = fw.forecast(probe, current=fw.today(), prior_width=[10, 100]).ln_b01_now
-    answer = now.sel(prior_width=100).item() - now.sel(prior_width=10).item()
-    return float(answer)
+    return now.sel(prior_width=100).item() - now.sel(prior_width=10).item()
 
 
 def odds_to_probability() -> float:
     """The odds after the data are the odds before, times B01. Odds of r are a probability r / (1 + r)."""
     odds = 1 / 10 * np.exp(1.5)
-    answer = odds / (1 + odds)
-    return float(answer)
+    return odds / (1 + odds)
 
 
 def marginal_error() -> float:
     """The covariance is the inverse of the whole matrix. Inverting only its first entry would give
     0.05, the error if wa were known; reading the matrix as a covariance would give 20.
     """
-    answer = fw.Fisher(["w0", "wa"], [[400, 90], [90, 25]]).sigma("w0")
-    return float(answer)
+    return fw.Fisher(["w0", "wa"], [[400, 90], [90, 25]]).sigma("w0")
 
 
 def price_of_curvature() -> float:
@@ -94,8 +88,7 @@ def price_of_curvature() -> float:
     must hold fixed in the survey just what the models hold fixed.
     """
     survey = fw.catalogue()["LSST Y10 3x2pt"].fix("mnu")
-    answer = survey.sigma("wa") / survey.fix("omegak").sigma("wa")
-    return float(answer)
+    return survey.sigma("wa") / survey.fix("omegak").sigma("wa")
 
 
 def mean_of_limits() -> float:
@@ -104,8 +97,7 @@ def mean_of_limits() -> float:
     """
     models = fw.neutrino_models(alens=fw.Uniform(0, 2), neff=fw.Uniform(1, 5))[:4]
     table = fw.neutrino_study(models=models).table(0.95).drop("marginalized")
-    answer = (table.probability * table.upper_limit).sum()
-    return float(answer)
+    return (table.probability * table.upper_limit).sum()
 
 
 def strong_belief() -> float:
@@ -113,8 +105,7 @@ def strong_belief() -> float:
     at about 30 to 1 against each extension, before seeing any data.
     """
     models = fw.neutrino_models(alens=fw.Uniform(0, 2), neff=fw.Uniform(1, 5))[:4]
-    answer = fw.neutrino_study(models=models).with_model_priors({"ΛCDM": 30}).upper_limit(0.95)
-    return float(answer)
+    return fw.neutrino_study(models=models).with_model_priors({"ΛCDM": 30}).upper_limit(0.95)
 
 
 def mean_future_belief() -> float:
@@ -126,8 +117,7 @@ def mean_future_belief() -> float:
         current=fw.today("desi-dr2+cmb"),
         utility=lambda outcomes: outcomes.probabilities[0],
     )
-    answer = result.utility.item()
-    return float(answer)
+    return result.utility.item()
 
 
 def moved_fiducial() -> float:
@@ -138,8 +128,7 @@ def moved_fiducial() -> float:
     edges = [0.2, 0.6, 1.0, 1.4, 1.8]
     usual = fw.bao_survey(area=30_000, edges=edges, density=5000, bias=1.5)
     moved = fw.bao_survey(area=30_000, edges=edges, density=5000, bias=1.5, cosmology=there)
-    answer = moved.fix("omegak").fom() / usual.fix("omegak").fom()
-    return float(answer)
+    return moved.fix("omegak").fom() / usual.fix("omegak").fom()
 
 
 def information_needed() -> float:
@@ -147,8 +136,7 @@ def information_needed() -> float:
     shrink by its square root, the systematic ones included.
     """
     lensing, today = fw.catalogue()["LSST Y10 3x2pt"], fw.today("desi-dr2+cmb")
-    answer = fw.required_scale(lensing, current=today, decisiveness=0.8)
-    return float(answer)
+    return fw.required_scale(lensing, current=today, decisiveness=0.8)
 
 
 def only_far() -> float:
@@ -157,8 +145,7 @@ def only_far() -> float:
     """
     edges, counts = [0.02, 0.06, 0.1, 0.35, 0.6, 0.9, 1.2], [0, 0, 0, 0, 625 / 2, 625 / 2]
     survey = fw.supernova_survey(edges=edges, counts=counts, floor=0.003)
-    answer = fw.forecast(survey, current=fw.today("desi-dr2+cmb")).decisiveness.item()
-    return float(answer)
+    return fw.forecast(survey, current=fw.today("desi-dr2+cmb")).decisiveness.item()
 
 
 def occam_term() -> float:
@@ -166,15 +153,13 @@ def occam_term() -> float:
     the data have ruled out all but one part in about 300 of the prior.
     """
     result = fw.forecast(fw.catalogue()["DESI final"], current=fw.today())
-    answer = result.ln_b01_now.item() + result.delta_chi2_now.item() / 2
-    return float(answer)
+    return result.ln_b01_now.item() + result.delta_chi2_now.item() / 2
 
 
 def year_of_even_chance() -> float:
     """D jumps in the year that we assume for Euclid's final release. A delay would move it too."""
     chance = fw.timeline(current=fw.today()).decisiveness.squeeze().to_pandas()
-    answer = chance[chance > 0.5].index.min()
-    return float(answer)
+    return chance[chance > 0.5].index.min()
 
 
 class Exercise(NamedTuple):

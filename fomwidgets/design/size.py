@@ -6,61 +6,41 @@ whole range is scanned first, and each peak is looked into.
 
 import math
 from collections.abc import Callable, Sequence
-from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import scipy
-import xarray as xr
 
 from fomwidgets.core.checks import positive
 from fomwidgets.core.errors import InputError
 from fomwidgets.core.fisher import Fisher
 from fomwidgets.core.models import Model
 from fomwidgets.cosmology.dark_energy import DARK_ENERGY
-from fomwidgets.design.space import Bounds, Build, built, checked_bounds, checked_target
-from fomwidgets.forecasting.forecast import Answer
+from fomwidgets.design.space import Bounds, Build, built, checked_bounds, checked_target, warn
+from fomwidgets.forecasting.forecaster import Forecaster
 from fomwidgets.forecasting.pairs import Truth
 from fomwidgets.forecasting.question import Current, Question
 
 MOST_SCALE = 1e8
 _STEPS_PER_DECADE, _LEAST_STEPS = 10, 32
 _AT_ONCE = 10  # sizes that are sampled together; the scan stops at the first that is enough
-_MOST_ERROR = 0.05  # in D: a survey that bends too much to be followed better ends the scan
+_MOST_ERROR = 0.05  # in D: a survey too nonlinear to be forecast better than this ends the scan
 
 
 class OutOfReach(InputError):
     """No size in the range gives the target."""
 
 
-def required_scale(
-    probe: Fisher,
-    *,
-    current: Current,
-    models: Sequence[Model] | str = DARK_ENERGY,
-    decisiveness: float | None = None,
-    sigma: float | None = None,
-    truth: Truth = "best fit",
-    prior_width: float = 1,
-    threshold: float = 5,
-) -> float:
-    """The least factor on a probe's information that gives this `decisiveness`, or this median `sigma`.
+def required_scale(probe: Fisher, *, current: Current, **options: Any) -> float:
+    """The least factor on a probe's information that gives a ``decisiveness``, or a median ``sigma``.
 
-    `truth` is that of `significance`. It is 0 if today's data are already decisive. If no factor up to
-    1e8 will do, the error says what the most is. The other arguments are those of `forecast`.
+    It is 0 if today's data are already decisive. If no factor up to 1e8 will do, the error says what
+    the most is. The target and the other `options` are the keywords of `required_size`.
     """
     if not isinstance(probe, Fisher):
         raise InputError(f"probe must be one Fisher, not {type(probe).__name__}.")
-    return required_size(
-        lambda scale: scale * probe,
-        {"scale": (0, MOST_SCALE)},
-        current=current,
-        models=models,
-        decisiveness=decisiveness,
-        sigma=sigma,
-        truth=truth,
-        prior_width=prior_width,
-        threshold=threshold,
-    )
+    bounds = {"scale": (0, MOST_SCALE)}
+    return required_size(lambda scale: scale * probe, bounds, current=current, **options)
 
 
 def required_size(
@@ -85,64 +65,55 @@ def required_size(
         The parameter and the range to search, as in ``{"area": (100, 41000)}``.
     sigma, truth
         In place of a decisiveness: the median `significance` to reach, and the truth for it.
+    current, models, prior_width, threshold
+        As for `forecast`, with one prior width.
     """
     if (decisiveness is None) == (sigma is None):
         raise InputError("Give one target: decisiveness= or sigma=.")
-    merit, width = (
-        "decisiveness" if sigma is None else "sigma",
-        positive(prior_width, "prior_width"),
-    )
+    merit = "decisiveness" if sigma is None else "sigma"
     target = positive(sigma, "sigma") if decisiveness is None else checked_target(decisiveness)
-    ranges = checked_bounds(bounds)
-    if len(ranges) > 1:
+    (name, (low, high)), *others = checked_bounds(bounds).items()
+    if others:
         raise InputError(
-            "Give the range of one design parameter, and fix the others in the function."
+            "Give the range of one design parameter, and fix the rest in the function."
         )
-    [(name, (low, high))] = ranges.items()
 
-    # This is for the errors and cautions, under that name. A chain is fitted here, once.
-    first = Answer(
-        Question(
-            {"the survey": built(build, {name: high})},
-            current,
-            models,  # type: ignore[arg-type]
-            (width,),
-            threshold=threshold,
-            significance=None if sigma is None else truth,
-        )
-    )
-    first.warn(stacklevel=2)
+    options: dict[str, Any] = {
+        "models": models,
+        "prior_width": positive(prior_width, "prior_width"),
+    }
+    options |= {"threshold": threshold, "significance": None if sigma is None else truth}
+    question = Question({"the survey": built(build, {name: high})}, current, **options)
+    forecaster = Forecaster()
+    warn(forecaster.problem(question).cautions)
+    exact = forecaster.is_exact(question)
 
-    @lru_cache(maxsize=1)
-    def forecast(sizes: tuple[float, ...]) -> xr.Dataset:
-        probes = {f"{name} = {size!r}": built(build, {name: size}) for size in sizes}
-        found = first.but(probes=probes).part().isel(prior_width=0)
-        return found.max("rival") if "rival" in found[merit].dims else found
+    def forecast(*sizes: float) -> tuple[list[float], int]:
+        """Each size's merit against the best rival, and how many from the first can be trusted."""
+        probes = {f"{name} = {size}": built(build, {name: float(size)}) for size in sizes}
+        found = forecaster.part(question.but(probes=probes))
+        errors = np.zeros(len(sizes)) if exact else found.decisiveness_error
+        trusted = np.logical_and.accumulate(np.ravel(errors) < _MOST_ERROR).sum()
+        return found[merit].values.reshape(len(sizes), -1).max(axis=1).tolist(), trusted
 
     sizes, values = _scan(low, high), list[float]()
-    for start in range(0, len(sizes), len(sizes) if first.is_exact else _AT_ONCE):
-        found = forecast(tuple(sizes if first.is_exact else sizes[start : start + _AT_ONCE]))
-        trusted = np.logical_and.accumulate(
-            found.get("decisiveness_error", 0 * found.decisiveness).values < _MOST_ERROR
-        )
-        values += found[merit].values[trusted | first.is_exact].tolist()
-        if len(values) < start + found.sizes["probe"] or max(values) >= target:
+    batch = len(sizes) if exact else _AT_ONCE
+    for start in range(0, len(sizes), batch):
+        merits, trusted = forecast(*sizes[start : start + batch])
+        values += merits[:trusted]
+        if trusted < len(merits) or max(values) >= target:
             break
     if not values:
-        raise InputError(
-            f"At {name} = {low:g} the forecast is too uncertain to search. Lower that bound."
-        )
+        raise InputError(f"At {name} = {low:g} the forecast is too uncertain. Lower that bound.")
 
-    def at(size: float) -> float:
-        return forecast((float(size),))[merit].item()
-
-    size, reached = _first_reaching(at, sizes, values, target, 1e-7 if first.is_exact else 0.01)
+    noise = 1e-7 if exact else 0.01
+    size, reached = _first_reaching(lambda x: forecast(x)[0][0], sizes, values, target, noise)
     if reached < target:
         remedy = (
             "Widen that range, or add a probe that breaks a degeneracy or lifts a systematic floor."
-            if len(values) == len(sizes)
-            else "Beyond that range the survey bends too much to be followed. Narrow the priors."
         )
+        if len(values) < len(sizes):
+            remedy = "Beyond that range the survey is too nonlinear to forecast. Narrow the priors."
         raise OutOfReach(
             f"A {merit} of {target:g} is out of reach for {name} from {low:g} to "
             f"{sizes[len(values) - 1]:g}: the most is {reached:.4f}, at {name} = {size:.4g}. {remedy}"
@@ -178,14 +149,10 @@ def _first_reaching(
             peak = scipy.optimize.minimize_scalar(lambda x: -at(x), bounds=ends, options=tolerance)
             size, value = float(peak.x), -peak.fun
             best = max(best, (size, value), key=lambda pair: pair[1])
+        if value >= target and i == 0:
+            return size, target
         if value >= target:
-            if i:
-                size = scipy.optimize.brentq(
-                    lambda x: at(x) - target,
-                    sizes[i - 1],
-                    size,
-                    xtol=1e-300,
-                    rtol=min(1e-3 * noise, 1e-7),
-                )
-            return float(size), target
+            precision = {"xtol": 1e-300, "rtol": min(1e-3 * noise, 1e-7)}
+            root = scipy.optimize.brentq(lambda x: at(x) - target, sizes[i - 1], size, **precision)
+            return root, target
     return best

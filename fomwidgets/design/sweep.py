@@ -33,24 +33,14 @@ def sweep(build: Build, axes: Mapping[str, Sequence[Any]], **options: Any) -> xr
         That of `forecast`, with these axes in place of ``probe``.
     """
     if not isinstance(axes, Mapping) or not axes:
-        raise InputError(
-            'axes must map each design parameter to its values: {"area": [5000, 15000]}.'
-        )
-    values = {name: np.atleast_1d(np.asarray(listed)) for name, listed in axes.items()}
+        raise InputError('axes must give each design parameter its values: {"area": [500, 1500]}.')
+    values = {name: np.atleast_1d(listed) for name, listed in axes.items()}
     for name, axis in values.items():
-        if (
-            axis.ndim > 1
-            or not axis.size
-            or axis.dtype.kind not in "iufU"
-            or len(np.unique(axis)) < axis.size
-        ):
-            raise InputError(
-                f"The values of {name!r} must be a list of distinct numbers or strings."
-            )
+        is_list = axis.ndim == 1 and axis.dtype.kind in "iufU"
+        if not (is_list and 0 < axis.size == len(np.unique(axis))):
+            raise InputError(f"The axis {name!r} must be a list of distinct numbers or strings.")
     if (count := math.prod(map(len, values.values()))) > MAX_DESIGNS:
-        raise InputError(
-            f"That is {count:,} designs, and the limit is {MAX_DESIGNS:,}. Use coarser axes."
-        )
+        raise InputError(f"These axes make {count:,} designs. Use no more than {MAX_DESIGNS:,}.")
     designs = design_axes.designs({name: axis.tolist() for name, axis in values.items()})
     probes = {label: built(build, design) for label, design in designs.items()}
     return design_axes.unfolded(forecast(probes, **options), values)

@@ -10,15 +10,18 @@ import xarray as xr
 
 from fomwidgets.core import sky
 from fomwidgets.core.checks import all_within
-from fomwidgets.core.errors import InputError, quoted, unknown
+from fomwidgets.core.errors import Caution, InputError, quoted, unknown
 from fomwidgets.core.fisher import Fisher
-from fomwidgets.cosmology.surveys.catalogue import catalogue, now
+from fomwidgets.cosmology.surveys.catalogue import Catalogue, catalogue, now
+from fomwidgets.design.space import warn
 from fomwidgets.forecasting import design_axes, wording
 from fomwidgets.forecasting.dataset import require_variables
-from fomwidgets.forecasting.forecast import Answer, forecast
+from fomwidgets.forecasting.forecaster import Forecaster
 from fomwidgets.forecasting.laws import win_probability
 from fomwidgets.forecasting.question import Current, Question
-from fomwidgets.forecasting.sampling.utilities import checked_utilities
+
+Shares = dict[str, float]
+"""The share of each survey that counts."""
 
 OUTLOOKS = ("pessimistic", "optimistic")
 
@@ -40,7 +43,8 @@ def timeline(
     ----------
     surveys
         By name, each with a ``year``: give your own one with ``survey.released_in(2030)``. By default,
-        the funded surveys of the catalogue that are still to come.
+        the funded surveys of the catalogue that are still to come. Any of those that does not model
+        a tested parameter is left out, with a `Caution`.
     current
         Today's data.
     years
@@ -57,13 +61,23 @@ def timeline(
         decisive verdict for each model. The attribute ``counted`` is JSON that lists each year's
         surveys and their shares.
     """
-    probes, shares = by_year(
-        Question(_surveys(surveys, outlook), current, **_of_question(options)), years
-    )
-    return on_years(forecast(probes, current=current, **options), shares)
+    if surveys is not None and outlook is not None:
+        raise InputError("outlook chooses among the default surveys. With your own, omit it.")
+    surveys = funded(outlook or OUTLOOKS[0]) if surveys is None else surveys
+    forecaster, executor = Forecaster(), options.pop("executor", None)
+    question = Question(surveys, current, **options)
+    problem = forecaster.problem(question)
+    probes, shares = by_year(question, years, forecaster)
+    yearly = question.but(probes=probes)
+    omitted = [name for name in question.probes if name not in problem.detf_fom]
+    cautions = [Caution(f"The timeline leaves out {x!r}. {problem.left_out[x]}") for x in omitted]
+    cautions += forecaster.problem(yearly).cautions
+    warn(cautions)
+    result = forecaster.result(yearly, executor)
+    return on_years(result.assign_attrs(cautions="\n".join(map(str, cautions))), shares)
 
 
-def on_years(result: xr.Dataset, shares: dict[int, dict[str, float]]) -> xr.Dataset:
+def on_years(result: xr.Dataset, shares: dict[int, Shares]) -> xr.Dataset:
     """Give the forecast of what `by_year` returns its axis of years."""
     if "decisiveness" in result:
         result["win_probability"] = win_probability(result)
@@ -75,102 +89,65 @@ def on_years(result: xr.Dataset, shares: dict[int, dict[str, float]]) -> xr.Data
 def timeline_table(result: xr.Dataset) -> pd.DataFrame:
     """A row for each year, prior width and floor: D, each model's chance of winning, and what is new."""
     require_variables(result, "year", "win_probability")
-    shares = {int(year): x for year, x in json.loads(result.attrs["counted"]).items()}
-    new = {
-        year: ", ".join(name for name in x if name not in shares.get(year - 1, ()))
-        for year, x in shares.items()
-    }
-    columns = result[
-        [
-            name
-            for name in ("decisiveness", "decisiveness_error", "expected_evidence", "sigma")
-            if name in result and "rival" not in result[name].dims
-        ]
-    ]
-    wins = {
-        f"for {name}": result.win_probability.sel(winner=name, drop=True)
-        for name in result.winner.values
-    }
-    table = (
-        columns.assign(wins)
-        .to_dataframe(["prior_width", "floor", "year"])
-        .reset_index()
-        .set_index("year")
-    )
+    new, before = {}, Shares()
+    for year, shares in json.loads(result.attrs["counted"]).items():
+        new[int(year)], before = ", ".join(name for name in shares if name not in before), shares
+    merits = ("decisiveness", "decisiveness_error", "expected_evidence", "sigma")
+    columns = result[[x for x in merits if x in result and "rival" not in result[x].dims]]
+    for name in result.winner.values:
+        columns[f"for {name}"] = result.win_probability.sel(winner=name, drop=True)
+    cases = ["prior_width", "floor"]
+    table = columns.to_dataframe([*cases, "year"]).reset_index(cases)
     table.attrs["about"] = wording.about(result)
     return table.assign(new=table.index.map(new))
 
 
 def by_year(
-    question: Question, years: Iterable[int] | None = None
-) -> tuple[dict[str, Fisher], dict[int, dict[str, float]]]:
+    question: Question, years: Iterable[int] | None = None, forecaster: Forecaster | None = None
+) -> tuple[dict[str, Fisher], dict[int, Shares]]:
     """The sum of a question's probes for each year, under its label; and the share of each probe in it."""
-    surveys = question.probes
-    if undated := [name for name, survey in surveys.items() if not survey.year]:
-        raise InputError(
-            f"{quoted(undated)} has no year.", "year", "Give it one with .released_in(2030)."
-        )
+    if undated := [name for name, survey in question.probes.items() if not survey.year]:
+        remedy = "Give it one with .released_in(2030)."
+        raise InputError(f"{quoted(undated)} has no year.", "year", remedy)
+    strength = _strengths(question, forecaster or Forecaster())
+    surveys = {name: question.probes[name] for name in strength}
     dates = [survey.year for survey in surveys.values()]
-    listed = all_within(
-        [*(range(min(now(), *dates), max(dates) + 1) if years is None else years)],
-        "years",
-        1900,
-        2200,
-    )
+    years = range(min(now(), *dates), max(dates) + 1) if years is None else years
+    listed = np.unique(all_within([*years], "years", 1900, 2200))
     if not listed.size or (listed % 1).any():
         raise InputError("years must list one or more whole numbers, as range(2027, 2040) does.")
 
-    strength = _strengths(question)
-    shares = {
-        year: _counted(surveys, strength, year) for year in sorted(set(listed.astype(int).tolist()))
-    }
-    sums = {tuple(x.items()): _sum(surveys, x or {next(iter(surveys)): 0}) for x in shares.values()}
-    return {
-        design_axes.label({"year": year}): sums[tuple(x.items())] for year, x in shares.items()
-    }, shares
+    shares = {int(year): _counted(surveys, strength, year) for year in listed}
+    # Years in which nothing is released share one probe, which is then forecast once.
+    sums = {tuple(x.items()): _sum(surveys, x) for x in shares.values()}
+    probes = {design_axes.label({"year": y}): sums[tuple(x.items())] for y, x in shares.items()}
+    return probes, shares
 
 
-def funded(
-    outlook: str = OUTLOOKS[0], among: Mapping[str, Fisher] | None = None
-) -> dict[str, Fisher]:
+def funded(outlook: str = OUTLOOKS[0], among: Mapping[str, Any] | None = None) -> Catalogue:
     """The funded surveys that are still to come, by default of the catalogue; of two versions, this one."""
     if outlook not in OUTLOOKS:
         raise unknown("outlook", outlook, OUTLOOKS)
     other = OUTLOOKS[outlook == OUTLOOKS[0]]
     surveys = {name: x for name, x in (among or catalogue()).items() if x.year > now()}
-    return {
-        name: survey
+    return Catalogue(
+        (name, survey)
         for name, survey in surveys.items()
-        if survey.status in ("funded", "")
-        and survey.kind != "combined"
+        if survey.status in ("funded", "") and survey.kind != "combined"
         # A survey that has only the other version stays.
-        and not (name.endswith(other) and name.replace(other, outlook) in surveys)
-    }
+        if not (name.endswith(other) and name.replace(other, outlook) in surveys)
+    )
 
 
-def _surveys(surveys: Mapping[str, Fisher] | None, outlook: str | None) -> Mapping[str, Fisher]:
-    if surveys is not None and outlook is not None:
-        raise InputError(
-            "outlook chooses among the default surveys. Leave it out when you give your own."
-        )
-    return funded(outlook or OUTLOOKS[0]) if surveys is None else surveys
-
-
-def _of_question(options: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: options[name] for name in ("models", "utility") if name in options}
-
-
-def _strengths(question: Question) -> dict[str, float]:
+def _strengths(question: Question, forecaster: Forecaster) -> dict[str, float]:
     """How much each survey alone adds to today's data: its E or, with one model, its information gain."""
     merit = "expected_evidence" if len(question.models) > 1 else "information_gain"
-    utility = {} if len(question.models) > 1 else checked_utilities(merit)
-    alone = Question(question.probes, question.current, question.models, utility=utility)
-    return dict(zip(question.probes, Answer(alone).part()[merit].values.ravel(), strict=True))
+    options: dict[str, Any] = {} if len(question.models) > 1 else {"utility": merit}
+    found = forecaster.part(Question(question.probes, question.current, question.models, **options))
+    return dict(zip(found.probe.values.tolist(), found[merit].values.ravel(), strict=True))
 
 
-def _counted(
-    surveys: Mapping[str, Fisher], strength: Mapping[str, float], year: int
-) -> dict[str, float]:
+def _counted(surveys: Mapping[str, Fisher], strength: Mapping[str, float], year: int) -> Shares:
     released = [name for name, survey in surveys.items() if survey.year <= year]
     kept, used = [], set[str]()
     for name in sorted(released, key=lambda name: (-surveys[name].year, -strength[name])):
@@ -183,5 +160,6 @@ def _counted(
     return {name: share for name, share in zip(kept, shares, strict=True) if share}
 
 
-def _sum(surveys: Mapping[str, Fisher], shares: Mapping[str, float]) -> Fisher:
+def _sum(surveys: Mapping[str, Fisher], shares: Shares) -> Fisher:
+    shares = shares or {next(iter(surveys)): 0}  # before any release, a probe with no information
     return sky.weighted_sum([surveys[name] for name in shares], [*shares.values()])

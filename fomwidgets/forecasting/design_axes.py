@@ -1,7 +1,7 @@
 """A sweep's design parameters as axes of its Dataset, or folded into one probe for each design."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import product
 from typing import Any
 
@@ -34,23 +34,11 @@ def axes_of(result: xr.Dataset) -> dict[str, list[Any]]:
 def unfolded(result: xr.Dataset, axes: Mapping[str, Array]) -> xr.Dataset:
     """Replace the probe axis, which runs over the product of `axes`, by those."""
     if taken := [name for name in axes if name in result.variables or name in result.dims]:
-        raise InputError(
-            f"The result already has {quoted(taken)}. Give the design parameter another name."
-        )
-    shape = [len(values) for values in axes.values()]
-    variables = {
-        name: (
-            (*axes, *array.dims[1:]),
-            array.values.reshape(*shape, *array.shape[1:]),
-            array.attrs,
-        )
-        for name, array in result.data_vars.items()
-        if "probe" in array.dims
-    }
-    attrs = {
-        "design": json.dumps(list(axes), ensure_ascii=False),
-        "swept": " ".join(map(str, variables)),
-    }
+        raise InputError(f"The result already has {quoted(taken)}. Rename the design parameter.")
+    sizes = {name: len(values) for name, values in axes.items()}
+    swept = [str(name) for name, array in result.data_vars.items() if "probe" in array.dims]
+    variables = {name: _reshaped(result.variables[name], ["probe"], sizes) for name in swept}
+    attrs = {"design": json.dumps(list(axes), ensure_ascii=False), "swept": " ".join(swept)}
     return result.drop_dims("probe").assign(variables).assign_coords(axes).assign_attrs(attrs)
 
 
@@ -59,21 +47,15 @@ def folded(result: xr.Dataset) -> xr.Dataset:
     axes = axes_of(result)
     if not axes:
         return result
-    present, variables = [name for name in axes if name in result.dims], {}
-    for name in result.attrs["swept"].split():
-        array = result.variables[name].transpose(*present, ...)
-        rest = array.shape[len(present) :]
-        variables[name] = (
-            ("probe", *array.dims[len(present) :]),
-            array.values.reshape(-1, *rest),
-            array.attrs,
-        )
-    flat = (
-        result.drop_vars([*variables, *axes])
-        .assign(variables)
-        .assign_coords(probe=list(designs(axes)))
-    )
-    flat.attrs = {
-        key: value for key, value in result.attrs.items() if key not in ("design", "swept")
-    }
-    return flat
+    present, swept = [name for name in axes if name in result.dims], result.attrs["swept"].split()
+    variables = {name: _reshaped(result.variables[name], present, {"probe": -1}) for name in swept}
+    flat = result.drop_vars([*swept, *axes]).assign(variables)
+    flat.attrs = {key: x for key, x in result.attrs.items() if key not in ("design", "swept")}
+    return flat.assign_coords(probe=list(designs(axes)))
+
+
+def _reshaped(array: xr.Variable, old: Sequence[str], new: Mapping[str, int]) -> xr.Variable:
+    """The array with axes of these `new` sizes, first, in place of the `old` axes."""
+    array = array.transpose(*old, ...)
+    sizes = {**new, **{str(dim): size for dim, size in array.sizes.items() if dim not in old}}
+    return xr.Variable(list(sizes), array.values.reshape(*sizes.values()), array.attrs)

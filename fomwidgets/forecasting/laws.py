@@ -31,9 +31,8 @@ def law_of(result: xr.Dataset) -> Law | Histogram:
             filled = mass > 0
             ends = filled.argmax(axis=-1), len(EDGES) - 1 - filled[..., ::-1].argmax(axis=-1)
             return Histogram(mass, EDGES[np.stack(ends, axis=-1)])
-        return Histogram(
-            mass, result.variables["ln_b01_extent"].transpose(*dims, "truth", "end").values
-        )
+        extent = result.variables["ln_b01_extent"].transpose(*dims, "truth", "end")
+        return Histogram(mass, extent.values)
     return Law(*(result.variables[name].transpose(*dims, ...).values for name in _LAW))
 
 
@@ -82,13 +81,8 @@ def verdicts(result: xr.Dataset) -> xr.Dataset:
     won = verdict_probability(result)
     right = won.where(won.winner == won.truth, 0).sum("winner")
     decided = won.sum("winner")
-    chances = xr.Dataset(
-        {
-            "right": right,
-            "inconclusive": (1 - decided).clip(0),
-            "misleading": (decided - right).clip(0),
-        }
-    )
+    inconclusive, misleading = (1 - decided).clip(0), (decided - right).clip(0)
+    chances = xr.Dataset({"right": right, "inconclusive": inconclusive, "misleading": misleading})
     return (chances * result.model_probability).sum("truth").drop_attrs()
 
 
@@ -114,13 +108,10 @@ def _along(
     points = np.asarray(values, dtype=float)
     if points.ndim > 1 or not points.size or np.isnan(points).any():
         raise InputError(f"{axis} must be a number or a list of numbers, without NaN.")
-    data = function(law_of(result), np.atleast_1d(points))
-    grid = result.decisiveness
-    labelled = xr.DataArray(
-        data,
-        dims=(*grid.dims, "truth", axis),
-        coords={**grid.coords, "truth": result.truth.values, axis: np.atleast_1d(points)},
-    )
+    listed = np.atleast_1d(points)
+    data, grid = function(law_of(result), listed), result.decisiveness
+    coords = {**grid.coords, "truth": result.truth.values, axis: listed}
+    labelled = xr.DataArray(data, coords, dims=(*grid.dims, "truth", axis))
     return labelled if points.ndim else labelled.isel({axis: 0})
 
 

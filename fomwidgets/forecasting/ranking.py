@@ -26,19 +26,15 @@ def ranking(result: xr.Dataset, by: str = "decisiveness") -> pd.DataFrame:
     errors = [f"{name}_error" for name in FIGURES_OF_MERIT if f"{name}_error" in result]
     columns = result[[*FIGURES_OF_MERIT, *errors]].assign(misleading=misleading)
     if "sigma" in result:
-        best = result[["sigma", "sigma_probability"]].max(
-            [d for d in ["rival"] if d in result.sigma.dims] or ()
-        )
-        chances = {
-            f"chance_of_{x:g}_sigma": best.sigma_probability.sel(level=x, drop=True)
-            for x in result.level.values
-        }
-        columns = columns.assign(sigma=best.sigma, **chances)
+        best = result[["sigma", "sigma_probability"]]
+        best = best.max("rival") if "rival" in best.dims else best
+        columns["sigma"] = best.sigma
+        for x in result.level.values:
+            columns[f"chance_of_{x:g}_sigma"] = best.sigma_probability.sel(level=x, drop=True)
     axes = ["prior_width", "floor"]
     table = columns.to_dataframe().reset_index()
     table = table.iloc[best_first(table[by].values, table.expected_evidence.values)]
-    table = table.sort_values(axes, kind="stable")
-    table = table.set_index("probe")[[*axes, *columns]]
+    table = table.sort_values(axes, kind="stable").set_index("probe")[[*axes, *columns]]
     notes = table.index.map(marks_of(result)).fillna("").astype(str)
     table.attrs["about"] = wording.about(result)
     return table.assign(note=notes) if any(notes) else table

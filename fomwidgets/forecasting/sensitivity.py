@@ -9,11 +9,13 @@ import xarray as xr
 
 from fomwidgets.core.checks import all_within
 from fomwidgets.core.errors import InputError, about
+from fomwidgets.core.linalg import Array
 from fomwidgets.core.models import Model
 from fomwidgets.core.parameters import LOWER_BOUNDS
 from fomwidgets.core.priors import Normal, Prior, Uniform
 from fomwidgets.forecasting.dataset import with_all_axes
-from fomwidgets.forecasting.forecast import Answer
+from fomwidgets.forecasting.forecaster import Forecaster
+from fomwidgets.forecasting.question import Question
 from fomwidgets.forecasting.ranking import best_first
 from fomwidgets.forecasting.records import question_of
 
@@ -44,44 +46,48 @@ def prior_sensitivity(result: xr.Dataset, widths: Sequence[float] = (0.25, 4)) -
     """
     ends = all_within(widths, "widths", 1e-3, 1e3)
     if ends.shape != (2,) or not ends[0] < ends[1]:
-        raise InputError(
-            f"widths must be the least and the greatest factor, as (0.25, 4) is; not {widths!r}."
-        )
-    result = with_all_axes(result)
-    question = question_of(result)
-    probes = {label: question.probes[label] for label in result.probe.values.tolist()}
-    grid = np.geomspace(ends[0], ends[1], _STEPS)
-    question = question.but(
-        probes=probes, prior_width=grid, floor=question.floor[:1], utility={}, significance=None
-    )
+        raise InputError(f"widths must be two rising factors, such as (0.25, 4); not {widths!r}.")
+    forecaster, grid = Forecaster(), np.geomspace(ends[0], ends[1], _STEPS)
+    question = question_again(with_all_axes(result), forecaster)
+    question = question.but(prior_width=grid, floor=question.floor[:1])
     families = {"as given": question.models}
     if (other := _reshaped(question.models)) != question.models:
         families["other"] = other
     parts, lowest = [], []
     for shape, models in families.items():
         with about(f"With the priors' shape {shape}, from × {ends[0]:g} to × {ends[1]:g}"):
-            answer = Answer(question.but(models=models))
-            parts.append(answer.part())
-            lowest.append(_least_odds(answer, parts[-1]))
+            varied = question.but(models=models)
+            parts.append(forecaster.part(varied).isel(floor=0, drop=True))
+            lowest.append(_least_odds(forecaster, varied, parts[-1]))
+
     kept = ["decisiveness", "expected_evidence", "ln_b01_now"]
-    found = (
-        xr.concat([part[kept] for part in parts], "shape")
-        .isel(floor=0, drop=True)
-        .assign_coords(shape=list(families))
-    )
-    over, odds = ["shape", "prior_width"], _against_best(found.ln_b01_now)
-    found["decisiveness_range"] = xr.concat(
-        [found.decisiveness.min(over), found.decisiveness.max(over)], "end"
-    ).T
-    found["ln_b01_range"] = "end", [min(lowest), odds.max().item()]
+    found = xr.concat([part[kept] for part in parts], "shape")
+    found = found.assign_coords(shape=list(families), end=["low", "high"])
+    chances = found.decisiveness.stack(prior=["shape", "prior_width"])
+    found["decisiveness_range"] = xr.concat([chances.min("prior"), chances.max("prior")], "end").T
+    found["ln_b01_range"] = "end", [min(lowest), _odds(found).max()]
     if "delta_chi2_now" in parts[0]:
         found["ln_b01_bound"] = -parts[0].delta_chi2_now.max() / 2
     family = f"priors from {ends[0]:g} to {ends[1]:g} times as wide"
     if len(families) > 1:
         family += ", flat or Gaussian"
-    found = found.assign_coords(end=["low", "high"])
-    return found.drop_attrs(deep=False).assign_attrs(
-        family=family, summary=_summary(found, family, question.models)
+    found.attrs = {"family": family, "summary": _summary(found, family, question.models)}
+    return found
+
+
+def question_again(result: xr.Dataset, forecaster: Forecaster) -> Question:
+    """The question to vary: that of the probes which a result still has, with no utility or σ."""
+    question, labels = question_of(result), result.probe.values.tolist()
+    if question.probes.keys() >= {*labels}:
+        probes = {label: question.probes[label] for label in labels}
+        question = question.but(probes=probes, utility={}, significance=None)
+        # Probes that have exchanged names have exchanged figures of merit too.
+        own, stated = [*forecaster.problem(question).detf_fom.values()], result.detf_fom.values
+        if np.allclose(own, stated) or not np.allclose(np.sort(own), np.sort(stated)):
+            return question
+    raise InputError(
+        "The result's probes were renamed after the forecast, so their matrices cannot be found. "
+        "Pass the result as forecast() gave it, and rename the probes afterwards."
     )
 
 
@@ -97,28 +103,27 @@ def _reshaped(models: tuple[Model, ...]) -> tuple[Model, ...]:
             return Uniform(prior.mean - 3**0.5 * prior.sigma, prior.mean + 3**0.5 * prior.sigma)
         return prior
 
-    return tuple(
-        replace(
-            x,
-            parameters={**x.parameters, **{n: other(x, n, prior) for n, prior in x.priors.items()}},
-        )
-        for x in models
-    )
+    def reshaped(model: Model) -> Model:
+        priors = {name: other(model, name, prior) for name, prior in model.priors.items()}
+        return replace(model, parameters={**model.parameters, **priors})
+
+    return tuple(map(reshaped, models))
 
 
-def _against_best(odds: xr.DataArray) -> xr.DataArray:
-    return odds.min("rival") if "rival" in odds.dims else odds
+def _odds(found: xr.Dataset) -> Array:
+    """Today's ln B01 against the best rival."""
+    odds = found.ln_b01_now
+    return (odds.min("rival") if "rival" in odds.dims else odds).values
 
 
-def _least_odds(answer: Answer, part: xr.Dataset) -> float:
+def _least_odds(forecaster: Forecaster, question: Question, part: xr.Dataset) -> float:
     """The least ln B01 at any width in the range, which may lie between two steps."""
-    odds, ln_widths = _against_best(part.ln_b01_now).values, np.log(part.prior_width.values)
-    at = int(odds.argmin())
-    first = dict([next(iter(answer.question.probes.items()))])
+    odds, ln_widths = _odds(part), np.log(question.prior_width)
+    at, first = int(odds.argmin()), dict([next(iter(question.probes.items()))])
 
     def one(ln_width: float) -> float:
-        found = answer.but(probes=first, prior_width=np.exp(ln_width)).part()
-        return _against_best(found.ln_b01_now).item()
+        varied = question.but(probes=first, prior_width=np.exp(ln_width))
+        return _odds(forecaster.part(varied)).item()
 
     between = ln_widths[max(at - 1, 0)], ln_widths[min(at + 1, len(odds) - 1)]
     best = scipy.optimize.minimize_scalar(one, bounds=between, options={"xatol": 0.03})
@@ -128,12 +133,9 @@ def _least_odds(answer: Answer, part: xr.Dataset) -> float:
 def _summary(found: xr.Dataset, family: str, models: tuple[Model, ...]) -> str:
     (low, high), names = found.ln_b01_range.values, found.probe.values.tolist()
     rival = models[1].name if len(models) == 2 else "a rival"
+    margin = f" by more than {np.exp(-low):.3g} to 1" if low < 0 else ""
     text = f"For {family}, today's ln B01 runs from {low:.1f} to {high:.1f}"
-    text += (
-        f", so none favours {rival} by more than {np.exp(-low):.3g} to 1."
-        if low < 0
-        else f", so none favours {rival}."
-    )
+    text += f", so none favours {rival}{margin}."
     if "ln_b01_bound" in found:
         text += f" No prior at all can take it below {found.ln_b01_bound.item():.1f}."
     chances, evidences = (
@@ -149,9 +151,7 @@ def _summary(found: xr.Dataset, family: str, models: tuple[Model, ...]) -> str:
         rivals = " or ".join(names[i] for i in leaders)
         return f"{text} The ranking does not survive: {rivals} may come first."
     moved = int(np.ptp(orders.argsort(axis=1), axis=0).max())
-    rest = (
-        f"it stays first, but others move by up to {moved} {'place' if moved == 1 else 'places'}"
-        if moved
-        else "no probe changes its place"
-    )
+    rest = "no probe changes its place"
+    if moved:
+        rest = f"it stays first, but others move by up to {moved} place{'s' if moved > 1 else ''}"
     return f"{text} The ranking survives: {rest}." if len(names) > 1 else text

@@ -2,7 +2,6 @@
 
 import json
 import math
-from dataclasses import replace
 
 import numpy as np
 import xarray as xr
@@ -11,9 +10,9 @@ from fomwidgets.core.errors import InputError
 from fomwidgets.forecasting import quadratic_form
 from fomwidgets.forecasting.dataset import with_all_axes
 from fomwidgets.forecasting.exact import Law
-from fomwidgets.forecasting.forecast import Answer
+from fomwidgets.forecasting.forecaster import Forecaster
 from fomwidgets.forecasting.nearest_law import law_names
-from fomwidgets.forecasting.records import question_of
+from fomwidgets.forecasting.sensitivity import question_again
 
 
 def special_cases(result: xr.Dataset) -> xr.Dataset:
@@ -51,23 +50,16 @@ def special_cases(result: xr.Dataset) -> xr.Dataset:
     decisive = np.stack([np.abs(if_null) > threshold, below[..., 0] + 1 - below[..., 1]], axis=-1)
     ppod = (decisive * result.model_probability.values).sum(axis=-1)
     if result.attrs["method"] != "exact":
-        if_null = _without_noise(result, ()).expected_evidence.values[..., 0]
-        ppod = _without_noise(result, ("model", "parameters")).decisiveness.values
+        forecaster = Forecaster()
+        question = question_again(result, forecaster).but(floor=-math.inf, truth={})
+        if_null = forecaster.part(question.but(uncertainty=())).expected_evidence.values[..., 0]
+        noiseless = question.but(uncertainty=("model", "parameters"))
+        ppod = forecaster.part(noiseless).decisiveness.values
     grid = ("probe", "prior_width")
-    return (
-        result[["detf_fom", "prior_width"]]
-        .drop_attrs()
-        .assign(
-            inverse_error=((*grid, "parameter"), variance**-0.5),
-            evidence_if_null=(grid, if_null),
-            inverse_area=(grid, inverse_area),
-            ppod=(grid, ppod),
-        )
-        .assign_coords(parameter=list(json.loads(result.attrs["null"])))
+    cases = result[["detf_fom", "prior_width"]].drop_attrs()
+    return cases.assign_coords(parameter=list(json.loads(result.attrs["null"]))).assign(
+        inverse_error=((*grid, "parameter"), variance**-0.5),
+        evidence_if_null=(grid, if_null),
+        inverse_area=(grid, inverse_area),
+        ppod=(grid, ppod),
     )
-
-
-def _without_noise(result: xr.Dataset, uncertainty: tuple[str, ...]) -> xr.Dataset:
-    question = replace(question_of(result), floor=(-math.inf,), uncertainty=uncertainty)
-    question = replace(question, utility={}, truth={})
-    return Answer(question).part(result.probe.values.tolist(), question.prior_width)
