@@ -212,7 +212,7 @@ def run(**options):
 
 
 CASES = {
-    "'b': It has no evidence": lambda: fw.average_models(
+    "'b': The run has no evidence": lambda: fw.average_models(
         {"a": run(), "b": run(ln_evidence=None)}, "m"
     ),
     "'a'.* no sampled or fixed parameter 'mnu'": lambda: fw.average_models({"a": run()}, "mnu"),

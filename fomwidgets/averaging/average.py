@@ -1,7 +1,7 @@
 """`average_models`: check that runs can be mixed, and bring them to one prior."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from fomwidgets.averaging.comparison import checked_names, checked_priors
@@ -35,19 +35,19 @@ def average_models(
     """
     names = checked_names(chains)
     for name, chain in chains.items():
-        if not isinstance(chain, Chain):
-            raise InputError(
-                f"Model {name!r} must be a Chain, not {type(chain).__name__}. Use read_chain()."
-            )
+        check_is_chain(chain, f"Model {name!r}")
     runs = runs_of(chains, parameter)
     if len(names) == 1 and chains[names[0]].ln_evidence is None:
         chains = {names[0]: chains[names[0]].with_evidence(0)}  # it is compared with nothing
     evidences, notes = comparable(chains, apart_from=[parameter])
-    runs = {
-        name: replace(run, chain=run.chain.with_evidence(*evidences[name]))
-        for name, run in runs.items()
-    }
+    for name, run in runs.items():
+        runs[name] = replace(run, chain=run.chain.with_evidence(*evidences[name]))
     return mixture_of_runs(runs, parameter, model_priors, notes)
+
+
+def check_is_chain(chain: object, what: str) -> None:
+    if not isinstance(chain, Chain):
+        raise InputError(f"{what} must be a Chain, not {type(chain).__name__}. Use read_chain().")
 
 
 def runs_of(chains: Mapping[str, Chain], parameter: str) -> dict[str, Run]:
@@ -63,11 +63,11 @@ def mixture_of_runs(
     runs: Mapping[str, Run],
     parameter: str,
     model_priors: Mapping[str, float] | None,
-    notes: tuple[str, ...],
+    notes: Sequence[str],
 ) -> Mixture:
     """Mix runs whose evidences can be compared."""
-    priors = dict(zip(runs, checked_priors(list(runs), model_priors).tolist(), strict=True))
-    return Mixture(parameter, runs, priors, *_common_range(runs, parameter), notes=notes)
+    priors = checked_priors(runs, model_priors)
+    return Mixture(parameter, runs, priors, *_common_range(runs, parameter), notes=tuple(notes))
 
 
 def run_of(chain: Chain, parameter: str, first: Chain) -> Run:
@@ -97,14 +97,9 @@ def _common_range(runs: Mapping[str, Run], parameter: str) -> tuple[float, float
     low, high = max(lows), min(highs)
     priors = {run.prior for run in spread.values()}
     same_range = len({*lows}) == len({*highs}) == 1
-    if (
-        len(priors) > 1
-        or not (same_range or any(priors) or math.isfinite(max(highs) - min(lows)))
-        or low >= high
-    ):
-        found = quoted(
-            f"{name}: {run.prior or 'flat'} on {run.bounds}" for name, run in spread.items()
-        )
+    can_cut = same_range or any(priors) or math.isfinite(max(highs) - min(lows))
+    if len(priors) > 1 or not can_cut or low >= high:
+        found = quoted(f"{name}: {x.chain.prior.describe(parameter)}" for name, x in spread.items())
         raise InputError(
             f"The priors on {parameter!r} differ, and cannot be brought to a common one ({found}). "
             "Give each chain both its bounds, or run the models with one prior."

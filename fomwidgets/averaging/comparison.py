@@ -1,7 +1,7 @@
 """Compare any number of models by their evidences: p(Mᵢ | d) ∝ πᵢ Zᵢ."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from fomwidgets.chains.chain import Chain
 from fomwidgets.chains.comparable import check_same_data, comparable
-from fomwidgets.chains.evidence import Estimate, evidence
+from fomwidgets.chains.evidence import LnEstimate, evidence
 from fomwidgets.core.checks import finite
 from fomwidgets.core.errors import InputError, about, quoted, unknown
 from fomwidgets.core.jeffreys import describe_evidence
@@ -52,9 +52,9 @@ def compare_models(
         check_same_data(chains.values())
         found = {name: _evidence_of(name, evidences[name]) for name in names}
         own = [name for name, chain in chains.items() if chain.ln_evidence is None]
-        notes = (f"ln Z of {quoted(own)} was estimated from the samples.",) if own else ()
+        notes = [f"ln Z of {quoted(own)} was estimated from the samples."] if own else []
     ln_z, error = np.array([*found.values()]).T
-    return comparison(names, ln_z, error, priors).assign_attrs(notes="\n".join(notes))
+    return comparison(priors, ln_z, error, notes)
 
 
 def comparison_table(compared: xr.Dataset) -> pd.DataFrame:
@@ -63,21 +63,21 @@ def comparison_table(compared: xr.Dataset) -> pd.DataFrame:
     return compared.isel(rival=0, drop=True)[columns].to_dataframe()
 
 
-def comparison(names: Sequence[str], ln_z: Array, error: Array, priors: Array) -> xr.Dataset:
-    """`compare_models`, from arrays. A model may have no weight left."""
+def comparison(
+    priors: Mapping[str, float], ln_z: Array, error: Array, notes: Sequence[str]
+) -> xr.Dataset:
+    """`compare_models`, from the models' prior weights and evidences. A weight may be zero."""
+    names = list(priors)
     own = np.eye(len(names), dtype=bool)
     with np.errstate(divide="ignore", invalid="ignore"):
-        ln_weight = ln_z + np.log(priors)
+        ln_weight = ln_z + np.log([*priors.values()])
         ln_b, ln_odds = (np.where(own, 0, x[:, None] - x) for x in (ln_z, ln_weight))
         ln_rest = scipy.special.logsumexp(np.where(own, -np.inf, ln_weight), axis=1)
     probability = scipy.special.softmax(ln_weight)
     slopes = probability[:, None] * (own - probability)
     strength = [
-        [
-            "" if math.isnan(x) else describe_evidence(x, one, other)
-            for x, other in zip(row, names, strict=True)
-        ]
-        for row, one in zip(ln_b, names, strict=True)
+        "" if math.isnan(x) else describe_evidence(x, names[i], names[j])
+        for (i, j), x in np.ndenumerate(ln_b)
     ]
     pair = ("model", "rival")
     return xr.Dataset(
@@ -89,10 +89,11 @@ def comparison(names: Sequence[str], ln_z: Array, error: Array, priors: Array) -
             "global_sigma": ("model", gaussian_sigma(ln_weight - ln_rest)),
             "ln_b": (pair, ln_b),
             "ln_b_error": (pair, np.hypot(error[:, None], error) * ~own),
-            "strength": (pair, strength),
+            "strength": (pair, np.reshape(strength, ln_b.shape)),
             "pairwise_sigma": (pair, np.where(own, np.nan, gaussian_sigma(ln_odds))),
         },
-        coords={"model": list(names), "rival": list(names)},
+        coords={"model": names, "rival": names},
+        attrs={"notes": "\n".join(notes)},
     )
 
 
@@ -106,15 +107,13 @@ def ln_odds_of_best(ln_b: ArrayLike, rivals: ArrayLike) -> Array:
     return np.asarray(ln_b) - np.log(rivals)
 
 
-def _evidence_of(name: str, value: Chain | float | tuple[float, float]) -> Estimate:
+def _evidence_of(name: str, value: Chain | float | tuple[float, float]) -> LnEstimate:
     with about(f"Model {name!r}"):
         if isinstance(value, Chain):
             known = value.ln_evidence
-            return evidence(value) if known is None else Estimate(known, value.ln_evidence_error)
+            return evidence(value) if known is None else LnEstimate(known, value.ln_evidence_error)
         ln_z, error = value if isinstance(value, tuple | list) and len(value) == 2 else (value, 0.0)
-        return Estimate(
-            finite(ln_z, "Its ln evidence"), abs(finite(error, "The error of its ln evidence"))
-        )
+        return LnEstimate(finite(ln_z, "The ln evidence"), abs(finite(error, "The error of ln Z")))
 
 
 def checked_names(models: Mapping[str, object]) -> list[str]:
@@ -126,16 +125,13 @@ def checked_names(models: Mapping[str, object]) -> list[str]:
     return list(models)
 
 
-def checked_priors(names: Sequence[str], weights: Mapping[str, float] | None) -> Array:
+def checked_priors(names: Iterable[str], weights: Mapping[str, float] | None) -> dict[str, float]:
     """The models' prior weights, in order."""
     given = dict.fromkeys(names, 1.0)
     for name, weight in (weights or {}).items():
         if name not in given:
-            raise unknown("model", name, names)
+            raise unknown("model", name, given)
         given[name] = finite(weight, f"The prior weight of {name!r}")
-    priors = np.array(list(given.values()))
-    if priors.min() < 0 or not priors.any():
-        raise InputError(
-            "Models' prior weights cannot be negative, and at least one must be positive."
-        )
-    return priors
+    if min(given.values()) < 0 or not any(given.values()):
+        raise InputError("Models' prior weights cannot be negative, and one must be positive.")
+    return given

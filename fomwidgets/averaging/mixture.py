@@ -7,17 +7,17 @@ A limit is a quantile of this sum, never a mean of the models' limits.
 
 from __future__ import annotations
 
+import json
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from fomwidgets.averaging import summary
 from fomwidgets.averaging.comparison import checked_priors, comparison
 from fomwidgets.averaging.run import Run
 from fomwidgets.core.checks import finite, fraction, positive
@@ -27,6 +27,7 @@ from fomwidgets.core.linalg import Array
 LEAST_BEYOND = 10
 """The effective samples that must lie beyond a limit."""
 
+MARGINALIZED = "marginalized"
 _STEPS = np.linspace(0, 1, 129)
 
 
@@ -141,9 +142,8 @@ class Mixture:
 
     def with_model_priors(self, weights: Mapping[str, float]) -> Mixture:
         """Give these models other weights before any data. 0 leaves a model out."""
-        priors = checked_priors(list(self.given), {**self.model_priors, **weights})
-        by_name = dict(zip(self.given, priors.tolist(), strict=True))
-        return replace(self, model_priors=by_name)._checked()
+        priors = checked_priors(self.given, {**self.model_priors, **weights})
+        return replace(self, model_priors=priors)._checked()
 
     def without(self, *models: str) -> Mixture:
         """Leave these models out."""
@@ -159,9 +159,7 @@ class Mixture:
             if name not in self.given:
                 raise unknown("model", name, self.given)
             if positive(width, "A prior width") != 1 and not self.given[name].extensions:
-                raise InputError(
-                    f"Model {name!r} adds no parameter with a known flat prior to the first."
-                )
+                raise InputError(f"Model {name!r} adds no parameter with a known flat prior.")
         merged = {name: float(x) for name, x in {**self.prior_widths, **widths}.items() if x != 1}
         return replace(self, prior_widths=merged)._checked()
 
@@ -170,10 +168,7 @@ class Mixture:
         errors = np.array([run.chain.ln_evidence_error for run in self.runs.values()])
         with np.errstate(divide="ignore"):
             ln_z = self._ln_rescaled + np.log(self._shares)
-        priors = np.array(list(self.model_priors.values()))
-        return comparison(list(self.given), ln_z, errors, priors).assign_attrs(
-            notes="\n".join(self.notes)
-        )
+        return comparison(self.model_priors, ln_z, errors, self.notes)
 
     def table(self, level: float = 0.95) -> pd.DataFrame:
         """The table of Gariazzo & Mena: a row for each model, and one for the marginalized limit.
@@ -181,11 +176,62 @@ class Mixture:
         ``ln_b`` is each model's Bayes factor against the most probable. ``limit_without`` is the
         marginalized limit with that model left out. A limit with too few samples beyond it is NaN.
         """
-        return summary.limits_table(self, level)
+        marginalized = 1.0, self.upper_limit(level), self.limit_error(level)
+        compared = self.comparison()
+        compared = compared.isel(rival=int(compared.probability.values.argmax()), drop=True)
+        table = compared[["ln_b", "ln_b_error", "probability"]].to_dataframe()
+        table[["upper_limit", "limit_error"]] = self._limits_of(self.only, level)
+        table["limit_without"] = self._limits_of(self.without, level)[:, 0]
+        columns = ["probability", "upper_limit", "limit_error"]
+        table = pd.concat([table, pd.DataFrame([marginalized], [MARGINALIZED], columns)])
+        table.attrs = {"parameter": self.parameter, "level": level, "about": self.about(level)}
+        return table.rename_axis("model")
+
+    def about(self, level: float) -> list[str]:
+        """All that a table or a figure from this mixture rests on, a line for each thing."""
+        within = f"within ({self.low:g}, {self.high:g})"
+        lines = [f"{100 * level:g}% upper limits on {self.parameter}, {within}."]
+        for name, run in self.given.items():
+            ranges = ", ".join(f"{x} in ({a:g}, {b:g})" for x, (a, b) in run.chain.bounds.items())
+            width = self.prior_widths.get(name, 1)
+            widened = f"; those of its extensions × {width:g}" if width != 1 else ""
+            priors = f"priors {ranges or 'not stated'}{widened}"
+            lines.append(f"Model {name}: weight {self.model_priors[name]:g}; {priors}.")
+        data = self.source.about() if self.source else ["Data: your own runs."]
+        return [*lines, *data, *self.notes, "Cite fomwidgets; Gariazzo & Mena, arXiv:1812.05449."]
+
+    def display_range(self, tail: float = 0.002) -> tuple[float, float]:
+        """A range that holds nearly all of every model's posterior, and any bound that they touch."""
+        live = [self.only(name) for name, x in self.runs.items() if x.share(self.low, self.high)]
+        low, high = min(x.quantile(tail) for x in live), max(x.quantile(1 - tail) for x in live)
+        margin = 0.1 * (high - low) or 0.1 * abs(high) or 1
+        return max(low - margin, self.low), min(high + margin, self.high)
 
     def to_dataset(self) -> xr.Dataset:
         """The comparison, the densities and the limits, with the samples and settings behind them."""
-        return summary.to_dataset(self)
+        x, levels = np.linspace(*self.display_range(1e-5), 400), [0.68, 0.95]
+        view, density = self.comparison().assign_coords(value=x, level=levels), self.density(x)
+        own = np.stack([self._limits_of(self.only, level) for level in levels], axis=1)
+        total = np.array([limit_or_nan(lambda: self, level) for level in levels])
+        variables: dict[str, tuple[Any, Array]] = {
+            "model_density": (("model", "value"), density),
+            "density": ("value", view.probability.values @ density),
+            "model_upper_limit": (("model", "level"), own[..., 0]),
+            "model_limit_error": (("model", "level"), own[..., 1]),
+            "upper_limit": ("level", total[:, 0]),
+            "limit_error": ("level", total[:, 1]),
+        }
+        source, saved = self.source and self.source.to_record(), self
+        if self.source and not source:  # its runs cannot be made again, so keep them as they are
+            saved = replace(self, given=self.runs, prior_widths={})
+        for i, run in enumerate(saved.given.values()):
+            rows = np.array([run.chain.weights, *run.chain.samples.values()])
+            variables[f"samples_{i}"] = (f"column_{i}", f"sample_{i}"), rows
+        runs = {name: run.to_record() for name, run in saved.given.items()}
+        settings = "model_priors", "low", "high", "prior_widths", "notes"
+        record = {"runs": runs, "source": source} | {key: getattr(saved, key) for key in settings}
+        text = json.dumps(record, ensure_ascii=False)
+        return view.assign(variables).assign_attrs(parameter=self.parameter, mixture=text)
 
     def density(self, x: Array) -> Array:
         """Each model's own density at x, shape (models, len(x)); zero for a point mass."""
@@ -204,10 +250,8 @@ class Mixture:
             below = sum(a * run.below(x) for run, a in live)
             i = min(int(np.searchsorted(below, target)), len(x) - 1)
             start, stop = x[max(i - 1, 0)], x[i]
-        points = [
-            run.extent[0] for run, _ in live if run.is_point and start <= run.extent[0] <= stop
-        ]
-        return points[0] if points else float(stop)
+        points = (run.extent[0] for run, _ in live if run.is_point)
+        return next((point for point in points if start <= point <= stop), float(stop))
 
     @cached_property
     def runs(self) -> dict[str, Run]:
@@ -226,20 +270,16 @@ class Mixture:
     @cached_property
     def _ln_rescaled(self) -> Array:
         """ln Z over the share of the prior that is kept."""
-        runs = self.runs.values()
-        return np.array(
-            [(run.chain.ln_evidence or 0) - run.ln_prior_share(self.low, self.high) for run in runs]
-        )
+        ln_z = np.array([run.chain.ln_evidence or 0 for run in self.runs.values()])
+        return ln_z - [run.ln_prior_share(self.low, self.high) for run in self.runs.values()]
 
     @cached_property
     def _amplitudes(self) -> Array:
         """The factor on each run's whole posterior, such that the parts within range sum to 1."""
         priors = np.array(list(self.model_priors.values())) * (self._shares > 0)
         if not priors.any():
-            raise InputError(
-                f"No model in use has a sample of {self.parameter!r} from {self.low:g} to "
-                f"{self.high:g}. Widen the range."
-            )
+            where = f"{self.parameter!r} from {self.low:g} to {self.high:g}"
+            raise InputError(f"No model in use has a sample of {where}. Widen the range.")
         ln_z = np.where(priors > 0, self._ln_rescaled, -np.inf)
         weights = priors * np.exp(ln_z - ln_z.max())
         return weights / (weights @ self._shares)
@@ -249,10 +289,8 @@ class Mixture:
             return self.given[name]
         if (name, width) not in self._reruns:
             with about(f"Model {name!r}"):
-                if self.source:
-                    self._reruns[name, width] = self.source.rerun(name, width)
-                else:
-                    self._reruns[name, width] = self.given[name].widened(width)
+                rerun = self.source and self.source.rerun(name, width)
+                self._reruns[name, width] = rerun or self.given[name].widened(width)
         return self._reruns[name, width]
 
     def _checked(self) -> Mixture:
@@ -264,16 +302,26 @@ class Mixture:
         if any(run.is_point and run.extent[0] == limit for run in self.runs.values()):
             return limit
         ends, beyond = ((limit, self.high), 1 - share) if upper else ((self.low, limit), share)
-        noise = sum(
-            a * a * run.noise(*ends)
-            for run, a in zip(self.runs.values(), self._amplitudes, strict=True)
-        )
+        noise = self._amplitudes**2 @ [run.noise(*ends) for run in self.runs.values()]
         if (count := beyond**2 / noise if noise else 0) < LEAST_BEYOND:
             raise InputError(
                 f"Only {count:.0f} effective samples of {self.parameter!r} lie beyond that limit, and "
                 f"it needs {LEAST_BEYOND}. Ask for a lower level, or run the chains for longer."
             )
         return limit
+
+    def _limits_of(self, variant: Callable[[str], Mixture], level: float) -> Array:
+        """The upper limit and its error for each model's variant, shape (models, 2)."""
+        return np.array([limit_or_nan(partial(variant, name), level) for name in self.given])
+
+
+def limit_or_nan(variant: Callable[[], Mixture], level: float) -> tuple[float, float]:
+    """The upper limit and its error; NaN where a variant has too few samples for one."""
+    try:
+        mixture = variant()
+        return mixture.upper_limit(level), mixture.limit_error(level)
+    except InputError:
+        return math.nan, math.nan
 
 
 def _checked_level(level: float) -> float:

@@ -10,7 +10,7 @@ from collections.abc import Mapping
 import numpy as np
 import scipy
 
-from fomwidgets.averaging.average import LEAST_SAMPLES, mixture_of_runs, run_of
+from fomwidgets.averaging.average import LEAST_SAMPLES, check_is_chain, mixture_of_runs, run_of
 from fomwidgets.averaging.comparison import checked_names
 from fomwidgets.averaging.mixture import Mixture
 from fomwidgets.averaging.run import Run
@@ -45,8 +45,7 @@ def average_nested(
         For each, by name, the values that it fixes: ``{"ΛCDM": {"w0": -1, "wa": 0}, "w0wa": {}}``. The
         run's own model fixes none. One whose values the samples do not reach is refused.
     """
-    if not isinstance(chain, Chain):
-        raise InputError(f"This needs a Chain, not {type(chain).__name__}. Use read_chain().")
+    check_is_chain(chain, "The run")
     if parameter not in chain.varying:
         raise unknown("parameter that the run varies:", parameter, chain.varying)
     runs = {}
@@ -62,20 +61,17 @@ def _nested_run(chain: Chain, parameter: str, values: Mapping[str, float]) -> Ru
     if not values:
         return run_of(chain.with_evidence(0), parameter, chain)
     ln_b, error = savage_dickey(chain, values)
-    own = chain.keep(parameter)
     if parameter in values:
-        return Run(
-            parameter, Chain({parameter: [values[parameter]]}).with_evidence(ln_b, error), {}, 1.0
-        )
+        point = Chain({parameter: [values[parameter]]}).with_evidence(ln_b, error)
+        return Run(parameter, point, {}, 1.0)
     moved, weights, size = _slice(chain, parameter, values)
     if size < _LEAST:
         raise InputError(
             f"Near {quoted(f'{n} = {x:g}' for n, x in values.items())} the run has only {size:.0f} "
             f"independent samples, and a posterior needs {_LEAST}. Run that model, or this for longer."
         )
-    sliced = Chain(
-        {parameter: moved}, weights, ln_b, own.bounds, ln_evidence_error=error, priors=own.priors
-    )
+    prior = chain.keep(parameter).prior
+    sliced = Chain({parameter: moved}, weights).under(prior).with_evidence(ln_b, error)
     return Run(parameter, sliced, {}, sliced.effective_size / size)
 
 
@@ -84,18 +80,15 @@ def _slice(chain: Chain, parameter: str, values: Mapping[str, float]) -> tuple[A
     names, point = list(values), np.array([*values.values()], float)
     domain, total = domain_of(chain, names), chain.effective_size_of(parameter, *names)
     center = domain.coordinates(point)[0]
-    u = domain.coordinates(np.column_stack([chain[name] for name in names]))[0]
-    trials = []
+    u = domain.coordinates(chain.points(names))[0]
+    terms, trials = polynomial.terms(u - center, 1), []
     for width in _WIDTHS:
         # The window lies beyond the point, so that the rows in it are centred there.
-        weights = chain.weights * scipy.special.softmax(
-            Window(center * (1 + width**2), width).ln_weight(u)
-        )
+        window = Window(center * (1 + width**2), width)
+        weights = chain.weights * scipy.special.softmax(window.ln_weight(u))
         weights /= weights.sum()
-        terms = polynomial.terms(u - center, 1)
-        influence = weights * (
-            terms @ linalg.solve(terms.T * weights @ terms, np.eye(terms.shape[1])[0])
-        )
+        intercept = linalg.solve(terms.T * weights @ terms, np.eye(terms.shape[1])[0])
+        influence = weights * (terms @ intercept)
         trials.append((min(total / float(influence**2 @ (1 / chain.weights)), total), weights))
         if trials[-1][0] > _ENOUGH:
             break

@@ -6,33 +6,21 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
 from fomwidgets.chains.chain import Chain
-from fomwidgets.chains.row_checks import Bounds
+from fomwidgets.chains.stated_prior import Bounds
 from fomwidgets.core.errors import InputError
 from fomwidgets.core.jit import kernel
 from fomwidgets.core.linalg import Array
 from fomwidgets.core.models import Model, widened
-from fomwidgets.core.priors import RunPrior, Uniform
+from fomwidgets.core.priors import RunPrior, Uniform, prior_record
 
-_BINS = 1024  # of the smoothed density
+_BINS, _QUANTILES = 1024, (1e-5, 0.25, 0.75, 1 - 1e-5)  # of the smoothed density
 # A long run's rows are merged in fine bins, which is quicker than sorting, unless a bin holds too much.
 _FINE_BINS, _MOST_IN_A_BIN = 2**14, 0.001
-
-
-class _Sorted(NamedTuple):
-    """The `values` in order, the probability below each, and the Σw² before each and after the last."""
-
-    values: Array
-    cumulative: Array
-    squares: Array
-
-    @classmethod
-    def of(cls, values: Array, weights: Array, squares: Array) -> _Sorted:
-        return cls(values, np.cumsum(weights) - weights / 2, np.append(0, np.cumsum(squares)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +39,7 @@ class Run:
 
     @property
     def bounds(self) -> Bounds:
-        return self.chain.bounds.get(self.parameter, (-math.inf, math.inf))
+        return self.chain.prior.range_of(self.parameter)
 
     @property
     def prior(self) -> RunPrior | None:
@@ -117,37 +105,40 @@ class Run:
             ratio *= np.exp(prior.ln_density(chain[name])) * (high - low)
         weights = chain.weights * ratio
         if not weights.any() or weights.sum() ** 2 < 50 * self.redundancy * (weights @ weights):
-            raise InputError(
-                f"Too few samples lie within a prior {width:g} times as wide. Use a wider one."
-            )
-        narrowed = Chain(
-            chain.samples,
-            weights,
-            (chain.ln_evidence or 0) + math.log(weights.sum()),
-            chain.bounds,
-            ln_evidence_error=chain.ln_evidence_error,
-            priors=chain.priors,
-        )
-        return replace(self, chain=narrowed)
+            raise InputError(f"Too few samples lie in a prior {width:g} times as wide. Widen it.")
+        ln_z = (chain.ln_evidence or 0) + math.log(weights.sum())
+        reweighted = Chain(chain.samples, weights, ln_z, ln_evidence_error=chain.ln_evidence_error)
+        return replace(self, chain=reweighted.under(chain.prior))
+
+    def to_record(self) -> dict[str, Any]:
+        """All but the samples, as the plain data that a saved mixture holds."""
+        return {
+            "columns": ["weight", *self.chain.names],
+            "ln_evidence": [self.chain.ln_evidence, self.chain.ln_evidence_error],
+            "bounds": self.chain.bounds,
+            "priors": {name: prior_record(prior) for name, prior in self.chain.priors.items()},
+            "extensions": self.extensions,
+            "redundancy": self.redundancy,
+        }
 
     @cached_property
-    def _sorted(self) -> _Sorted:
+    def _sorted(self) -> tuple[Array, Array, Array]:
+        """The values in order, the probability below each, and the Σw² before each and after the last."""
         values, weights = self.chain[self.parameter], self.chain.weights
-        if len(values) > 4 * _FINE_BINS:
-            sums = _binned(values, weights, *self.extent)
-            if sums[:, 0].max() < _MOST_IN_A_BIN:
-                mass, moment, squares = sums[sums[:, 0] > 0].T
-                return _Sorted.of((moment / mass).clip(*self.extent), mass, squares)
-        order = np.argsort(values)
-        return _Sorted.of(values[order], weights[order], weights[order] ** 2)
+        sums = _binned(values, weights, *self.extent) if len(values) > 4 * _FINE_BINS else None
+        if sums is not None and sums[:, 0].max() < _MOST_IN_A_BIN:
+            weights, moments, squares = sums[sums[:, 0] > 0].T
+            values = (moments / weights).clip(*self.extent)
+        else:
+            order = np.argsort(values)
+            values, weights, squares = values[order], weights[order], weights[order] ** 2
+        return values, np.cumsum(weights) - weights / 2, np.append(0, np.cumsum(squares))
 
     @cached_property
     def _smoothed(self) -> tuple[Array, Array]:
         """A Gaussian kernel that fits a line, not a constant, so a boundary does not bias it."""
         values, cumulative, squares = self._sorted
-        start, lower, upper, stop = np.interp(
-            [1e-5, 0.25, 0.75, 1 - 1e-5], cumulative, values
-        ).tolist()
+        start, lower, upper, stop = np.interp(_QUANTILES, cumulative, values).tolist()
         spread = min(self.chain.std(self.parameter), (upper - lower) / 1.34) or stop - start
         width = spread * (self.redundancy * squares[-1]) ** 0.2
         start, stop = max(start - 3 * width, self.bounds[0]), min(stop + 3 * width, self.bounds[1])

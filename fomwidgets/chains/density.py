@@ -5,24 +5,20 @@ So that prior comes out, and a posterior may be skewed, curved or cut. A quadrat
 higher degree is taken only where the samples call for it.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import scipy
 
 from fomwidgets.chains import polynomial
-from fomwidgets.chains.own_prior import bounds, ln_own_prior
+from fomwidgets.chains.own_prior import bounds, check_normalizable
 from fomwidgets.chains.polynomial import Domain
+from fomwidgets.chains.samples import Samples
 from fomwidgets.core import linalg
 from fomwidgets.core.deviates import deviates
 from fomwidgets.core.linalg import Array
-
-if TYPE_CHECKING:
-    from fomwidgets.chains.chain import Chain
 
 _DEGREES, _MOST_TERMS = (2, 3, 4, 6), 220
 _MOST_LOCAL_TERMS = 40
@@ -55,7 +51,6 @@ class Window(NamedTuple):
 
 
 class _Fit(NamedTuple):
-    degree: int
     coefficients: Array
     cost: float  # −ln of the likelihood of the samples and of any evidence ratio
     weights: Array  # of the points of the normalization
@@ -70,24 +65,21 @@ def ln_likelihood_at(domain: Domain, degree: int, coefficients: Array, points: A
     return terms @ coefficients - fall
 
 
-def domain_of(chain: Chain, names: Sequence[str], reaching: Array | None = None) -> Domain:
+def domain_of(chain: Samples, names: Sequence[str], reaching: Array | None = None) -> Domain:
     """Where a chain has samples of these parameters, widened to hold the point that it is `reaching`."""
-    values = np.column_stack([chain[name] for name in names])
+    values = chain.points(names)
     mean = chain.weights @ values
     whiten = np.linalg.cholesky(np.linalg.inv((values - mean).T * chain.weights @ (values - mean)))
-    radii = np.linalg.norm((values - mean) @ whiten, axis=1)
-    radius = radii[
-        chain.weights > 0.01 / chain.effective_size_of(*names) / math.sqrt(len(chain))
-    ].max()
+    counted = chain.weights > 0.01 / chain.effective_size_of(*names) / math.sqrt(len(chain))
+    radius = np.linalg.norm((values - mean) @ whiten, axis=1)[counted].max()
     if reaching is not None:
         radius = max(radius, np.linalg.norm((reaching - mean) @ whiten) + 0.5)
-    return Domain(
-        mean, whiten, np.transpose([bounds(chain, name) for name in names]), float(radius)
-    )
+    box = np.transpose([bounds(chain, name) for name in names])
+    return Domain(mean, whiten, box, float(radius))
 
 
 def fitted_density(
-    chain: Chain,
+    chain: Samples,
     names: Sequence[str],
     domain: Domain,
     anchors: Array,
@@ -100,43 +92,39 @@ def fitted_density(
     `anchors`, shape (A, k), are where models lie. A `ratio` is a known ln(L / Z) at the first, and its
     error. Unless `normalized`, ln(L / Z) leaves out the densities of flat priors, which may be unknown.
     """
-    samples, k = np.column_stack([chain[name] for name in names]), len(names)
     points, ln_prior = _quadrature(chain, names, domain, normalized, window)
-    places = domain.coordinates(samples)
+    places, k = domain.coordinates(chain.points(names)), len(names)
     kernel = np.exp(window.ln_weight(places[0]))
     share, size = chain.weights @ kernel, chain.effective_size_of(*names)
     weights, inside = chain.weights * kernel / share, size * share**2 / (chain.weights @ kernel**2)
     most = min(_MOST_TERMS if math.isinf(window.width) else _MOST_LOCAL_TERMS, inside / 5)
     degrees = [2, *(d for d in _DEGREES[1:] if polynomial.count(k, d) < most)]
 
-    fits: list[_Fit] = []
+    fits, scores = list[_Fit](), list[float]()
     least_gain = _LEAST_GAIN * inside if math.isinf(window.width) else 0
+    start = np.append(np.zeros(k), -np.eye(k)[np.triu_indices(k)] / 2)  # a unit Gaussian
     for degree in degrees:
-        terms = _powers(degree, *places)
-        start = fits[-1].coefficients if fits else _unit_gaussian(k)
-        fits.append(
-            _fit(degree, start, weights @ terms, inside, domain, points, ln_prior, anchors, ratio)
-        )
-        scores = [
-            fit.cost + len(fit.coefficients) * math.log(inside) / 2 + least_gain * i
-            for i, fit in enumerate(fits)
-        ]
-        if (chosen := int(np.argmin(scores))) < len(fits) - 2:
+        wanted = weights @ _powers(degree, *places)
+        terms, fall = _terms(domain, degree, points)
+        grid, anchored = (terms, ln_prior - fall), _terms(domain, degree, anchors)
+        fits.append(fit := _fit(start, wanted, inside, grid, anchored, ratio))
+        scores.append(fit.cost + len(wanted) * math.log(inside) / 2 + least_gain * len(scores))
+        start, chosen = fit.coefficients, int(np.argmin(scores))
+        if chosen < len(fits) - 2:
             break
     higher = range(chosen + 1, len(fits))  # a symmetric shape shows only two degrees up
-    fit, neighbour = (
-        fits[chosen],
-        fits[min(higher, key=scores.__getitem__, default=max(chosen - 1, 0))],
-    )
+    neighbour = fits[min(higher, key=scores.__getitem__, default=max(chosen - 1, 0))]
+    fit, degree = fits[chosen], degrees[chosen]
     variances = fit.variances
     if math.isfinite(window.width):  # the window's weights and the share in it add to the noise
-        terms = _powers(fit.degree, *places)
+        terms = _powers(degree, *places)
         pulls = kernel[:, None] / share * (1 + (terms - weights @ terms) @ fit.influence.T) - 1
         variances = chain.weights @ pulls**2 / size
     variances = variances + (neighbour.at_anchors - fit.at_anchors) ** 2
     chance = 1.6 / math.sqrt(size)  # Kolmogorov's 99% point
     misfit = _misfit(chain, names, points, fit.weights) - chance
-    return Density(*fit[:2], fit.at_anchors + math.log(share), np.sqrt(variances), misfit)
+    ln_ratios = fit.at_anchors + math.log(share)
+    return Density(degree, fit.coefficients, ln_ratios, np.sqrt(variances), misfit)
 
 
 def _terms(domain: Domain, degree: int, points: Array) -> tuple[Array, Array]:
@@ -151,36 +139,24 @@ def _powers(degree: int, u: Array, inside: Array) -> Array:
     return polynomial.terms(u if degree == 2 else inside, degree)[:, 1:]
 
 
-def _unit_gaussian(k: int) -> Array:
-    return np.append(np.zeros(k), -np.eye(k)[np.triu_indices(k)] / 2)
-
-
 def _fit(
-    degree: int,
     start: Array,
     wanted: Array,
     size: float,
-    domain: Domain,
-    points: Array,
-    ln_prior: Array,
-    anchors: Array,
+    grid: tuple[Array, Array],
+    anchored: tuple[Array, Array],
     ratio: tuple[float, float] | None,
 ) -> _Fit:
     """Newton's method, until the terms have the `wanted` means. The `ratio` is ln B01 and its error."""
-    terms, fall = _terms(domain, degree, points)
-    at_anchors, anchors_fall = _terms(domain, degree, anchors)
+    (terms, ln_measure), (at_anchors, anchors_fall) = grid, anchored
 
     def evaluated(x: Array) -> tuple[float, Array, Array, float]:
-        exponents = terms @ x - fall + ln_prior
+        exponents = terms @ x + ln_measure
         ln_z = float(scipy.special.logsumexp(exponents))
         ln_ratios = at_anchors @ x - anchors_fall - ln_z
         tension = (ln_ratios[0] - ratio[0]) / ratio[1] if ratio else 0.0
-        return (
-            size * (ln_z - wanted @ x) + tension**2 / 2,
-            np.exp(exponents - ln_z),
-            ln_ratios,
-            tension,
-        )
+        cost = size * (ln_z - wanted @ x) + tension**2 / 2
+        return cost, np.exp(exponents - ln_z), ln_ratios, tension
 
     x = np.pad(start, (0, len(wanted) - len(start)))
     state = evaluated(x)
@@ -199,36 +175,31 @@ def _fit(
             step /= 2
         x = x - step
     influence = np.array([linalg.solve(hessian, slope) for slope in slopes]).reshape(slopes.shape)
-    return _Fit(degree, x, *state[:3], np.vecdot(influence, slopes), size * influence)
+    return _Fit(x, *state[:3], np.vecdot(influence, slopes), size * influence)
 
 
 def _quadrature(
-    chain: Chain, names: Sequence[str], domain: Domain, normalized: bool, window: Window
+    chain: Samples, names: Sequence[str], domain: Domain, normalized: bool, window: Window
 ) -> tuple[Array, Array]:
     """Points among and well beyond the samples, and the ln of the windowed prior that each stands for."""
     k, shrink = len(names), (1 + window.width**-2) ** -0.5
     widths = shrink * np.array([math.sqrt(1 + 0.6 / k), max(domain.radius / math.sqrt(k + 4), 1.5)])
     normal = deviates(0, k, 0, _POINTS if shrink == 1 else _POINTS // 4, 1).normal.T
     u = np.vstack([width * normal for width in widths])
-    ln_density = np.logaddexp(
-        *(linalg.ln_normal(u / width) - k * math.log(width) for width in widths)
-    )
+    narrow, wide = (linalg.ln_normal(u / width) - k * math.log(width) for width in widths)
     u += (1 - shrink**2) * window.center
     points = domain.mean + u @ np.linalg.inv(domain.whiten)
-    ln_prior = (
-        window.ln_weight(u)
-        - ln_density
-        - math.log(len(normal))
-        - np.linalg.slogdet(domain.whiten)[1]
-    )
+    ln_jacobian = np.linalg.slogdet(domain.whiten)[1]
+    ln_prior = window.ln_weight(u) - np.logaddexp(narrow, wide) - np.log(len(normal)) - ln_jacobian
+    check_normalizable(chain, names if normalized else ())
     for name, column in zip(names, points.T, strict=True):
-        if normalized or name in chain.priors:
-            ln_prior += ln_own_prior(chain, name, column)
+        if normalized or name in chain.prior.shapes:
+            ln_prior += chain.prior.ln_density(name, column)
     inside = (points == points.clip(*domain.bounds)).all(axis=1)
     return points[inside], ln_prior[inside]
 
 
-def _misfit(chain: Chain, names: Sequence[str], points: Array, fitted: Array) -> float:
+def _misfit(chain: Samples, names: Sequence[str], points: Array, fitted: Array) -> float:
     worst = 0.0
     for name, column in zip(names, points.T, strict=True):
         ends = chain[name].min(), chain[name].max()

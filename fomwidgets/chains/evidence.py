@@ -8,21 +8,17 @@ The mean is precise if q is close to the posterior. It is unbiased if q was fitt
 run is cut in three, and each part is judged by the `target` that was fitted to another.
 """
 
-from __future__ import annotations
-
 import math
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import scipy
 
 from fomwidgets.chains.convergence import variance_of_sum
-from fomwidgets.chains.target import Rows, Target, fitted_target
+from fomwidgets.chains.samples import Samples
+from fomwidgets.chains.target import Subsample, TargetDensity, fitted_target
 from fomwidgets.core.errors import InputError, quoted
 from fomwidgets.core.linalg import Array
-
-if TYPE_CHECKING:
-    from fomwidgets.chains.chain import Chain
 
 MAX_PARAMETERS = 100
 _PARTS = 3  # with two, each would be the other's judge, and their errors would be correlated
@@ -32,32 +28,33 @@ _TAIL, _HEAVIEST = 0.03, 0.7  # the share of q / P that is its tail, and that ta
 _MOST_MISMATCH = 0.4  # in the ln of a variance, beyond the noise
 
 
-class Estimate(NamedTuple):
+class LnEstimate(NamedTuple):
     """A logarithm, such as ln Z or ln B01, and its 1σ error."""
 
     value: float
     error: float
 
 
-def evidence(chain: Chain) -> Estimate:
+def evidence(chain: Samples) -> LnEstimate:
     """ln Z and its 1σ error, from the samples of an MCMC or nested run.
 
     The chain needs its ``ln_posterior``, which `read_chain` keeps, and every parameter that was sampled.
     Any ln Z from the sampler itself is ignored. A run that has not converged is refused.
     """
-    _checked_names(chain)
-    if chain.unnormalized:
+    _check_complete(chain)
+    if chain.prior.unnormalized:
         raise InputError(
-            f"Its prior on {quoted(chain.unnormalized)} has no known range or normalization, so its "
-            "ln Z has no meaning alone. State the range in the run's files; or give it to "
-            "compare_models() with runs that have the same prior."
+            f"The run's prior on {quoted(chain.prior.unnormalized)} has no known range or normalization, so "
+            "its ln Z has no meaning alone. State the range in the run's files; or give the run to "
+            "compare_models() with others that have the same prior."
         )
     return estimated(chain)
 
 
-def estimated(chain: Chain) -> Estimate:
+def estimated(chain: Samples) -> LnEstimate:
     """`evidence`, with a density of 1 for any prior that is not normalized."""
-    names = _checked_names(chain)
+    _check_complete(chain)
+    names = chain.sampled
     # Equal weights from no nested sampler are probably those of MCMC, whatever the chain was told.
     in_order = chain.markov or (chain.ln_evidence is None and np.ptp(chain.weights) == 0)
     chain = chain.as_markov() if in_order else chain
@@ -78,62 +75,54 @@ def estimated(chain: Chain) -> Estimate:
 
     ln_ratios, variance, mismatch = np.empty(len(x)), 0.0, []
     for i, part in enumerate(parts):
-        target = fitted_target(thinned[i - 1], thinned[i - 2], seed=i)
-        z = target.straightening.forward(x[part])
-        ln_ratios[part] = target.ln_density(x[part], z) - ln_posterior[part]
+        target = fitted_target(thinned[i - 1], thinned[i - 2], x[part], seed=i)
+        ln_ratios[part] = target.ln_density - ln_posterior[part]
         variance += (target.error / _PARTS) ** 2
-        mismatch.append(_mismatch(target, z, weights[part], ln_ratios[part], size))
+        mismatch.append(_mismatch(target, weights[part], ln_ratios[part], size))
 
     ln_mean = float(scipy.special.logsumexp(ln_ratios, b=weights))
     terms = weights * (np.exp(ln_ratios - ln_mean) - 1)
-    error = math.sqrt(
-        variance + (variance_of_sum(terms, chain.lengths) if in_order else terms @ terms)
-    )
+    variance += variance_of_sum(terms, chain.lengths) if in_order else terms @ terms
+    error = math.sqrt(variance)
     _check_result(error, _tail_index(ln_ratios, weights), min(mismatch))
-    return Estimate(-ln_mean, error)
+    return LnEstimate(-ln_mean, error)
 
 
-def _checked_names(chain: Chain) -> tuple[str, ...]:
+def _check_complete(chain: Samples) -> None:
     if chain.ln_posterior is None:
+        problem = "The run has no evidence, and no ln posterior from which to estimate one."
+        remedy = "Give the chain ln_posterior=, or give ln Z with .with_evidence()."
+        raise InputError(problem, "with_evidence", remedy)
+    if chain.prior.is_assumed:
         raise InputError(
-            "It has no evidence, and no ln posterior for each row from which to estimate one.",
-            "with_evidence",
-            "Give the chain ln_posterior=, or give ln Z with .with_evidence().",
-        )
-    if chain.prior_is_assumed:
-        raise InputError(
-            "Nothing shows whether its log-probability included a normalized prior, on which ln Z depends.",
+            "Nothing shows whether the run's log-probability included a normalized prior, as ln Z needs.",
             "flat_priors",
             "Give the range of each flat prior for which it returned 0, as in "
             '.with_flat_priors({"w0": (-3, 1)}); or .with_flat_priors({}), if its prior was normalized.',
         )
-    if missing := [name for name in chain.sampled if name not in chain.names]:
-        raise InputError(
-            f"Its evidence needs every parameter that was sampled, and it lacks {quoted(missing)}. "
-            "Use the whole chain."
-        )
+    if missing := quoted(name for name in chain.sampled if name not in chain.names):
+        raise InputError(f"The chain lacks {missing}, which the run sampled. Use the whole chain.")
     if not 0 < len(chain.sampled) <= MAX_PARAMETERS:
         raise InputError(
-            f"It samples {len(chain.sampled)} parameters, and an evidence needs 1 to {MAX_PARAMETERS}. "
+            f"The run samples {len(chain.sampled)} parameters, and an evidence needs 1 to {MAX_PARAMETERS}. "
             "For a nested model, use savage_dickey()."
         )
-    return chain.sampled
 
 
-def _thinned(x: Array, weights: Array, ln_posterior: Array, size: float) -> Rows:
+def _thinned(x: Array, weights: Array, ln_posterior: Array, size: float) -> Subsample:
     """As many rows as a fit can use, evenly spread by weight."""
     count = max(3000, 3 * x.shape[1] ** 2)
     places = (np.arange(count) + 0.5) / count * weights.sum()
     rows, copies = np.unique(np.searchsorted(np.cumsum(weights), places), return_counts=True)
     if not np.ptp(x[rows], axis=0).all():
-        raise InputError(
-            "A parameter does not move in a third of its rows.", "burn_in", "Run it for longer."
-        )
-    return Rows(x[rows], copies / count, ln_posterior[rows], min(size, count))
+        problem = "A parameter does not move in a third of the run's rows."
+        raise InputError(problem, "burn_in", "Run it for longer.")
+    return Subsample(x[rows], copies / count, ln_posterior[rows], min(size, count))
 
 
-def _mismatch(target: Target, z: Array, weights: Array, ln_ratios: Array, size: float) -> float:
+def _mismatch(target: TargetDensity, weights: Array, ln_ratios: Array, size: float) -> float:
     """Weighted by q / P, the rows should be spread as q is. How far they are not, beyond chance."""
+    z = target.z
     if not np.isfinite(ln_ratios).any() or len(target.draws) < 10 * z.shape[1]:
         return math.inf
     weights = weights * np.exp(ln_ratios - ln_ratios.max())
@@ -154,14 +143,12 @@ def _tail_index(ln_ratios: Array, weights: Array) -> float:
 
 def _check_result(error: float, tail_index: float, mismatch: float) -> None:
     if not error <= _MOST_ERROR:
-        raise InputError(
-            f"Its ln Z has an error of at least {error:.1f}, and the limit is {_MOST_ERROR}.",
-            "burn_in",
-            f"Run it for about {math.ceil(2 * min(error, 3) ** 2 / _MOST_ERROR**2)} times as long.",
-        )
+        problem = f"The run's ln Z has an error of {error:.1f}, over the limit of {_MOST_ERROR}."
+        longer = math.ceil(2 * min(error, 3) ** 2 / _MOST_ERROR**2)
+        raise InputError(problem, "burn_in", f"Run it for about {longer} times as long.")
     if tail_index > _HEAVIEST or mismatch > _MOST_MISMATCH:
         raise InputError(
-            "Its samples do not follow its ln posterior closely enough to give an evidence. Check that "
+            "The run's samples do not follow its ln posterior closely enough for an evidence. Check that "
             "its columns are exactly the parameters that were sampled, and that ln posterior is theirs. "
             "If so, run it for at least 3 times as long, or use a nested sampler."
         )

@@ -1,7 +1,5 @@
 """A sum of Gaussians that follows a posterior's samples, and the ln posterior that is known at each."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -96,9 +94,7 @@ def _from_members(z: Array, members: Array, size: float) -> Gaussians:
     """The moments of each component's rows. One with few rows borrows its shape from the others."""
     shares, n = members.sum(axis=1) + 1e-300, z.shape[1]
     means = members @ z / shares[:, None]
-    scatter = np.array(
-        [(z - mean).T * own @ (z - mean) for mean, own in zip(means, members, strict=True)]
-    )
+    scatter = np.array([(z - mean).T * members[k] @ (z - mean) for k, mean in enumerate(means)])
     borrowed = (n * n / 4 + 1) / size
     covariances = (scatter + borrowed * scatter.sum(axis=0)) / (shares + borrowed)[:, None, None]
     return Gaussians(shares / shares.sum(), means, np.linalg.cholesky(covariances))

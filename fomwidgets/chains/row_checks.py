@@ -1,17 +1,15 @@
 """The checks on what a `Chain` is made from."""
 
-import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fomwidgets.chains.stated_prior import UNBOUNDED, Bounds
 from fomwidgets.core.checks import distinct_parameters, real_array
 from fomwidgets.core.errors import InputError, unknown
 from fomwidgets.core.linalg import Array
-
-Bounds = tuple[float, float]
 
 
 def check_names(names: Sequence[Any]) -> None:
@@ -35,11 +33,8 @@ class KeptRows:
         names = list(samples) if hasattr(samples, "keys") else []
         check_names(names)
         self._length = len(_column(samples[names[0]], f"The samples of {names[0]!r}", None))
-        share = (
-            np.ones(self._length)
-            if weights is None
-            else _column(weights, "The weights", self._length)
-        )
+        given = np.ones(self._length) if weights is None else weights
+        share = _column(given, "The weights", self._length)
         least, most = share.min(), share.max()
         if not (least >= 0 and most < np.inf):
             row = int(np.argmin((share >= 0) & (share < np.inf)))
@@ -67,25 +62,25 @@ class KeptRows:
         return column
 
 
-def checked_bounds(name: str, ends: Any, columns: Mapping[str, Array]) -> Bounds:
-    if name not in columns:
-        raise unknown("parameter to bound:", name, columns)
-    try:
-        low, high = (
-            float(limit if end is None else end)
-            for end, limit in zip(ends, (-np.inf, np.inf), strict=True)
-        )
-    except (TypeError, ValueError):
-        low = high = math.nan
-    if not low < high:
-        raise InputError(
-            f"The bounds of {name!r} must be (low, high) with low < high, not {ends!r}."
-        )
-    least, most = columns[name].min(), columns[name].max()
-    slack = 1e-5 * max(abs(least), abs(most))  # files round their samples
-    if least < low - slack or most > high + slack:
-        raise InputError(
-            f"The samples of {name!r} run from {least:g} to {most:g}, outside its bounds "
-            f"({low:g}, {high:g}). Check the bounds and their units."
-        )
-    return low, high
+def checked_bounds(bounds: Mapping[str, Any], columns: Mapping[str, Array]) -> dict[str, Bounds]:
+    """Each column's (low, high) as floats, which must hold its samples. None stands for no limit."""
+    checked = {}
+    for name, ends in bounds.items():
+        if name not in columns:
+            raise unknown("parameter to bound:", name, columns)
+        try:
+            pairs = zip(ends, UNBOUNDED, strict=True)
+            low, high = (float(limit if end is None else end) for end, limit in pairs)
+        except (TypeError, ValueError):
+            low = high = np.nan
+        if not low < high:
+            raise InputError(f"The bounds of {name!r} must be (low, high) in order, not {ends!r}.")
+        least, most = columns[name].min(), columns[name].max()
+        slack = 1e-5 * max(abs(least), abs(most))  # files round their samples
+        if least < low - slack or most > high + slack:
+            raise InputError(
+                f"The samples of {name!r} run from {least:g} to {most:g}, outside its bounds "
+                f"({low:g}, {high:g}). Check the bounds and their units."
+            )
+        checked[name] = low, high
+    return checked

@@ -6,24 +6,19 @@ The density comes from `density`'s polynomials, fitted within windows about that
 precise, and a narrow one is right whatever the posterior does elsewhere.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from fomwidgets.chains.density import Density, Window, domain_of, fitted_density
-from fomwidgets.chains.evidence import Estimate
-from fomwidgets.chains.own_prior import check_separable, ln_own_prior
+from fomwidgets.chains.evidence import LnEstimate
+from fomwidgets.chains.own_prior import check_normalizable, check_separable
+from fomwidgets.chains.samples import Samples
 from fomwidgets.core.checks import finite
 from fomwidgets.core.deviates import deviates
 from fomwidgets.core.errors import InputError, quoted, unknown
 from fomwidgets.core.linalg import Array
-
-if TYPE_CHECKING:
-    from fomwidgets.chains.chain import Chain
 
 MOST_PARAMETERS = 4
 _LEAST_SIZE = 100
@@ -35,7 +30,7 @@ _PER_SIGMA_BEYOND = 0.5  # assumed: the error in ln B01 for each σ beyond the s
 _AGREEMENT, _MOST_ERROR = 3.0, 0.7
 
 
-def savage_dickey(chain: Chain, values: Mapping[str, float]) -> Estimate:
+def savage_dickey(chain: Samples, values: Mapping[str, float]) -> LnEstimate:
     """ln B01 and its 1σ error, for the model that fixes these parameters against the chain's own.
 
     A positive ln B01 favours the nested model. The values may lie on a bound of the prior, which the
@@ -48,18 +43,18 @@ def savage_dickey(chain: Chain, values: Mapping[str, float]) -> Estimate:
     if not found.error < _MOST_ERROR:
         where = quoted(f"{name} = {x:g}" for name, x in values.items())
         raise InputError(
-            f"Its samples do not reach {where} often enough: ln B01 would have an error of "
+            f"The run's samples do not reach {where} often enough: ln B01 would have an error of "
             f"{found.error:.1f}. Run the nested model too, and compare their evidences."
         )
     return found
 
 
 def density_ratio(
-    chain: Chain, names: Sequence[str], point: Array, normalized: bool = True
-) -> Estimate:
+    chain: Samples, names: Sequence[str], point: Array, normalized: bool = True
+) -> LnEstimate:
     """ln(L / Z) at a point, from the widest window that agrees with all the narrower ones."""
     domain, size = domain_of(chain, names, point), chain.effective_size_of(*names)
-    u = domain.coordinates(np.column_stack([chain[name] for name in names]))[0]
+    u = domain.coordinates(chain.points(names))[0]
     center, fits = domain.coordinates(point)[0], list[Density]()
     for window in (Window(center, width) for width in _WIDTHS):
         kernel = np.exp(window.ln_weight(u))
@@ -77,7 +72,7 @@ def density_ratio(
         distance = np.linalg.norm(center)
         doubt = _PER_SIGMA_BEYOND * max(distance - (u @ center).max() / (distance or 1), 0)
     valley = _valley_error(u - center, chain.weights, size)
-    return Estimate(float(fits[-1].ln_ratios[0]), math.hypot(fits[-1].errors[0], doubt, valley))
+    return LnEstimate(float(fits[-1].ln_ratios[0]), math.hypot(fits[-1].errors[0], doubt, valley))
 
 
 def _valley_error(offsets: Array, weights: Array, size: float) -> float:
@@ -88,19 +83,16 @@ def _valley_error(offsets: Array, weights: Array, size: float) -> float:
     """
     k, worst = offsets.shape[1], 0.0
     directions = np.vstack([np.eye(k), deviates(0, k, 0, 32, 1).normal.T[: 16 * (k - 1)]])
+    ends = -(_SLABS + 0.5) * _SLAB, (_SLABS + 0.5) * _SLAB
     for direction in directions / np.linalg.norm(directions, axis=1, keepdims=True):
-        reach = (_SLABS + 0.5) * _SLAB
-        counts = (
-            size
-            * np.histogram(offsets @ direction, 2 * _SLABS + 1, (-reach, reach), weights=weights)[0]
-        )
+        counts = size * np.histogram(offsets @ direction, 2 * _SLABS + 1, ends, weights=weights)[0]
         here, beside = counts[_SLABS] + 1, min(counts[:_SLABS].max(), counts[_SLABS + 1 :].max())
         if beside - here > 2 * math.sqrt(beside + here):
             worst = max(worst, _PER_VALLEY * math.sqrt(math.log(beside / here) / here))
     return worst
 
 
-def _checked(chain: Chain, values: Mapping[str, float]) -> tuple[list[str], Array]:
+def _checked(chain: Samples, values: Mapping[str, float]) -> tuple[list[str], Array]:
     if not isinstance(values, Mapping) or not 0 < len(values) <= MOST_PARAMETERS:
         raise InputError(
             f'Give the values of 1 to {MOST_PARAMETERS} parameters by name, as in {{"w0": -1, "wa": 0}}.'
@@ -111,11 +103,10 @@ def _checked(chain: Chain, values: Mapping[str, float]) -> tuple[list[str], Arra
         if name not in chain.varying:
             raise unknown("parameter that it varies:", name, chain.varying)
         if name not in chain.sampled:
-            raise InputError(
-                f"It derives {name!r}, whose prior is not known. Use {quoted(chain.sampled)}."
-            )
-        ln_own_prior(chain, name, point)
-        low, high = chain.bounds.get(name, (-math.inf, math.inf))
+            sampled = quoted(chain.sampled)
+            raise InputError(f"The run derives {name!r}, whose prior is not known. Use {sampled}.")
+        check_normalizable(chain, [name])
+        low, high = chain.prior.range_of(name)
         if not low <= value <= high:
             raise InputError(
                 f"{name} = {value:g} is outside its prior, ({low:g}, {high:g}), so that model is not "

@@ -2,11 +2,11 @@
 
 A *shear* subtracts from one coordinate a quadratic in the others. It keeps volumes, is undone by adding
 that back, and straightens a banana with one coefficient however many parameters there are. A *bend*
-is a shear along directions that are not those of the parameters.
+is a shear along directions that are not those of the parameters. Without them, ln Z of a banana in 30
+parameters is off by five times its stated error.
 """
 
 import math
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -66,8 +66,7 @@ class Bend(NamedTuple):
 Step = Linear | Shear | Bend
 
 
-@dataclass(frozen=True)
-class Straightening:
+class Straightening(NamedTuple):
     """A map from the parameters x to z, as steps in order."""
 
     steps: tuple[Step, ...]
@@ -99,12 +98,9 @@ def straightening(x: Array, weights: Array, size: float) -> Straightening:
         if not (trials := [(step, _whitening(step.forward(x), weights)) for step in found if step]):
             break
         # The narrower result wins. A bend must also repay the direction that it fitted.
-        step, whitening = max(
-            trials,
-            key=lambda trial: (
-                np.linalg.slogdet(trial[1].matrix)[1] - isinstance(trial[0], Bend) * 2 * n / size
-            ),
-        )
+        costs = [2 * n / size if isinstance(step, Bend) else 0 for step, _ in trials]
+        ln_scales = np.linalg.slogdet([linear.matrix for _, linear in trials])[1]
+        step, whitening = trials[np.argmax(ln_scales - costs)]
         steps.append(step)
         x = step.forward(x)
     return Straightening((*steps, whitening))
@@ -115,11 +111,8 @@ def _whitening(x: Array, weights: Array) -> Linear:
     mean = weights @ x
     values, vectors = np.linalg.eigh((x - mean).T * weights @ (x - mean))
     if not values[0] > _THINNEST * values[-1]:
-        raise InputError(
-            "One of its columns is a function of the others.",
-            "sampled",
-            "Name the parameters that were sampled with sampled=, or leave the derived ones out.",
-        )
+        remedy = "Name the parameters that were sampled with sampled=, or leave the others out."
+        raise InputError("A column of the run is a function of the others.", "sampled", remedy)
     return Linear(mean, vectors / np.sqrt(values) @ vectors.T)
 
 
@@ -138,11 +131,8 @@ def _best_bend(x: Array, weights: Array, whitening: Linear, size: float) -> Bend
         gradient = 4 * (weights * t * (z @ moments)) @ z - 6 * skewness * moments
         gradient -= share * (4 * fourth - 6 * skewness * moments)
         gradient -= unit * (unit @ gradient)
-        return (
-            share,
-            gradient / variance / np.linalg.norm(direction),
-            (moments - skewness * unit) / variance,
-        )
+        across = (moments - skewness * unit) / variance
+        return share, gradient / variance / np.linalg.norm(direction), across
 
     def cost(direction: Array) -> tuple[float, Array]:
         share, gradient, _ = fitted(direction)
@@ -171,10 +161,8 @@ def _best_shear(x: Array, weights: Array, whitening: Linear, size: float) -> She
     z, products = whitening.forward(x) * root, x[:, pairs[0]] * x[:, pairs[1]]
     products = (products - weights @ products) * root
     # Column i of `alone` is the direction in z along which only coordinate i changes.
-    alone, slopes = (
-        (whitening.matrix / np.linalg.norm(whitening.matrix, axis=1)[:, None]).T,
-        z.T @ products,
-    )
+    alone = (whitening.matrix / np.linalg.norm(whitening.matrix, axis=1)[:, None]).T
+    slopes = z.T @ products
     explained = (slopes.T @ alone) ** 2
     left = np.einsum("ij,ij->j", products, products) - (slopes**2).sum(axis=0)
     allowed = (pairs[..., None] != np.arange(n)).all(axis=0)

@@ -4,10 +4,7 @@ It is a sum of Gaussians in straightened coordinates, with their tails cut off. 
 edges that its files do not state, such as w0 + wa < 0, so it is cut at the edges of the samples too.
 """
 
-from __future__ import annotations
-
 import math
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -15,7 +12,7 @@ import numpy as np
 import scipy
 
 from fomwidgets.chains.gaussians import Gaussians, fits
-from fomwidgets.chains.straightening import Straightening, straightening
+from fomwidgets.chains.straightening import straightening
 from fomwidgets.core.deviates import deviates
 from fomwidgets.core.linalg import Array
 
@@ -27,7 +24,7 @@ _MOST_FACES, _LEAST_CUT, _KEPT = 8, 0.002, 0.98
 _recent_deviates = lru_cache(maxsize=6)(deviates)
 
 
-class Rows(NamedTuple):
+class Subsample(NamedTuple):
     """Some of a run's rows. Their `weights` sum to 1, and they are worth `size` independent ones."""
 
     x: Array
@@ -36,39 +33,17 @@ class Rows(NamedTuple):
     size: float
 
 
-@dataclass(frozen=True, eq=False)
-class Target:
-    """The density q.
+class TargetDensity(NamedTuple):
+    """The density q at some points."""
 
-    Attributes
-    ----------
-    coverage
-        The share of each Gaussian that is kept.
-    normals, limits
-        q is zero unless ``x @ normals <= limits``, and x is within the `box`, shape (2, n).
-    draws, share, error
-        Points of q, in z; the share of the Gaussians that is inside, and the 1σ error of its ln.
-    """
-
-    straightening: Straightening
-    gaussians: Gaussians
-    coverage: float
-    box: Array
-    normals: Array
-    limits: Array
-    draws: Array
-    share: float
-    error: float
-
-    def ln_density(self, x: Array, z: Array) -> Array:
-        """ln q at points that are given in both coordinates."""
-        ln_q = self.gaussians.ln_density(z, self.coverage) + self.straightening.ln_jacobian
-        inside = _in_box(x, self.box) & (x @ self.normals <= self.limits).all(axis=1)
-        return np.where(inside, ln_q - math.log(self.share), -np.inf)
+    ln_density: Array
+    z: Array  # the points, in straightened coordinates
+    draws: Array  # points of q itself, in those coordinates
+    error: float  # the 1σ error of the ln of its normalization
 
 
-def fitted_target(rows: Rows, others: Rows, seed: int) -> Target:
-    """Fit q to some `rows`. The `others` choose how many Gaussians it has."""
+def fitted_target(rows: Subsample, others: Subsample, points: Array, seed: int) -> TargetDensity:
+    """Fit q to some `rows`, and evaluate it at `points`. The `others` choose its number of Gaussians."""
     straight = straightening(rows.x, rows.weights, rows.size)
     z, other_z = straight.forward(rows.x), straight.forward(others.x)
     best, misfit, failures = None, math.inf, 0
@@ -80,11 +55,10 @@ def fitted_target(rows: Rows, others: Rows, seed: int) -> Target:
         if misfit < _CLOSE_ENOUGH or failures == 2:
             break
     assert best is not None
-    coverage = float(np.clip(1 - misfit**2, 0.7, 0.99))  # a poor fit is worst in its tails
+    coverage = float(np.clip(1 - misfit**2, 0.7, 0.99))  # a poor fit's tails are its worst part
 
-    draws, which = best.draws(
-        _recent_deviates(seed, 1 + z.shape[1], 0, _DRAWS, _REPLICATES), coverage
-    )
+    normal = _recent_deviates(seed, 1 + z.shape[1], 0, _DRAWS, _REPLICATES)
+    draws, which = best.draws(normal, coverage)
     x, box = straight.back(draws), np.array([rows.x.min(axis=0), rows.x.max(axis=0)])
     inside = _in_box(x, box)
     ln_ratios = best.ln_density(z, coverage) - rows.ln_posterior
@@ -94,21 +68,25 @@ def fitted_target(rows: Rows, others: Rows, seed: int) -> Target:
     share = max(inside.sum(), 1) / len(draws)
     shares = np.bincount(which // _DRAWS, inside) / np.bincount(which // _DRAWS)
     error = shares.std(ddof=1) / share / math.sqrt(_REPLICATES)
-    return Target(straight, best, coverage, box, normals, limits, draws[inside], share, error)
+
+    z = straight.forward(points)
+    ln_q = best.ln_density(z, coverage) + straight.ln_jacobian - math.log(share)
+    allowed = _in_box(points, box) & (points @ normals <= limits).all(axis=1)
+    return TargetDensity(np.where(allowed, ln_q, -np.inf), z, draws[inside], error)
 
 
 def _in_box(x: Array, box: Array) -> Array:
     return ((box[0] <= x) & (x <= box[1])).all(axis=1)
 
 
-def _misfit(fit: Gaussians, z: Array, rows: Rows) -> float:
+def _misfit(fit: Gaussians, z: Array, rows: Subsample) -> float:
     """The rms of ln P − ln q. The few rows far beyond q, which it will leave out, count for little."""
     misses = rows.ln_posterior - fit.ln_density(z)
     misses = (misses - rows.weights @ misses).clip(-6, 3)
     return math.sqrt(rows.weights @ (misses - rows.weights @ misses) ** 2)
 
 
-def _faces(rows: Rows, draws: Array, weights: Array) -> tuple[Array, Array]:
+def _faces(rows: Subsample, draws: Array, weights: Array) -> tuple[Array, Array]:
     """Faces of the rows' convex hull that cut off part of the `draws`: normals, (n, faces), and limits.
 
     With these `weights`, of q / P, the rows have the mean of the draws that are inside the posterior's
@@ -123,9 +101,8 @@ def _faces(rows: Rows, draws: Array, weights: Array) -> tuple[Array, Array]:
     guesses = [short_side] if (u @ short_side).max() < 3 * np.linalg.norm(short_side) else []
     while len(draws) and len(normals) < _MOST_FACES and len(mean) > 1:
         is_guess = bool(guesses)
-        normal = _face_towards(
-            u, guesses.pop() if guesses else draws.mean(axis=0) - weights @ u / weights.sum()
-        )
+        towards = guesses.pop() if guesses else draws.mean(axis=0) - weights @ u / weights.sum()
+        normal = _face_towards(u, towards)
         if normal is not None and (draws @ normal > 1).mean() > least:
             # The hull's face is a little askew of the true edge, so move it in.
             reach = np.quantile(u @ normal, _KEPT, weights=rows.weights, method="inverted_cdf")

@@ -5,7 +5,6 @@ from os import PathLike
 import xarray as xr
 
 from fomwidgets.averaging.mixture import Mixture
-from fomwidgets.averaging.summary import about
 from fomwidgets.io.atomic import replacing
 from fomwidgets.io.records import as_result
 from fomwidgets.plots import mixture, page, views
@@ -36,5 +35,5 @@ def mixture_page(scene: mixture.MixtureScene, low: float, level: float) -> str:
     """The page of a mixture, with sliders for the lower bound and the level."""
     title = f"{scene.mixture.parameter}, marginalized over models"
     choices = mixture.choices(scene, low, level)
-    lines = about(scene.mixture, level)[1:]  # the sliders show the level and the bound
+    lines = scene.mixture.about(level)[1:]  # the sliders show the level and the bound
     return page.render(title, scene, mixture.GROUPS, choices, {"low": low, "level": level}, lines)

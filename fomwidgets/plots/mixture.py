@@ -6,8 +6,7 @@ from functools import lru_cache, partial
 import numpy as np
 from bokeh.plotting import figure
 
-from fomwidgets.averaging.mixture import Mixture
-from fomwidgets.averaging.summary import MARGINALIZED, display_range, limit_or_nan
+from fomwidgets.averaging.mixture import MARGINALIZED, Mixture, limit_or_nan
 from fomwidgets.plots import style
 from fomwidgets.plots.plot import Choice, Frame, Groups, Plot
 
@@ -23,7 +22,7 @@ class MixtureScene:
         self.names = [name for name, weight in mixture.model_priors.items() if weight]
         self.rows = [list(mixture.given).index(name) for name in self.names]
         self.colors = [*map(style.color_of, self.rows)]
-        self.range = display_range(mixture)
+        self.range = mixture.display_range()
         self.unit = " eV" if mixture.parameter == "mnu" else ""
         self.axis = "Σmν (eV)" if self.unit else style.axis_text(mixture.parameter)
         self.at = lru_cache(maxsize=4)(self._at)
