@@ -1,11 +1,13 @@
-"""Which parameter names mean the same, and which follow from others.
+"""The table of cosmological parameters: how each is spelt, what it follows from, and its defaults.
 
-A `Fisher` asks this module when two matrices meet. With `sigma8`, it is the only cosmology
-below ``cosmology/``.
+This is how cosmology enters a forecast. Names that are not in the table are anyone's, and are left alone.
 """
 
+import math
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass
+from enum import IntEnum
 from functools import lru_cache
 from types import SimpleNamespace
 from typing import Any, NamedTuple
@@ -14,60 +16,175 @@ import numpy as np
 
 from fomwidgets.core.errors import InputError, quoted
 from fomwidgets.core.linalg import Array
+from fomwidgets.core.priors import Normal, Prior, Uniform
 from fomwidgets.core.sigma8 import sigma8
 
-HELD_BY_DEFAULT = {"w0": -1.0, "wa": 0.0, "omegak": 0.0, "mnu": 0.06, "neff": 3.044}
-"""Data that lack one of these were analysed with it fixed, and at this value unless they say."""
 
-LOWER_BOUNDS = {"mnu": 0.0, "neff": 0.0, "alens": 0.0}
-"""No prior is stretched below these."""
+class Affects(IntEnum):
+    """The first kind of observation that feels a parameter. Each later kind feels it too."""
 
-EV_PER_OMEGA_NU = 94.07 / (HELD_BY_DEFAULT["neff"] / 3) ** 0.75
+    DISTANCES, STRUCTURE, CMB = range(3)
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """One row of the table.
+
+    Attributes
+    ----------
+    spellings
+        Its other names, in lower case and without punctuation. They are those of CAMB, CLASS, Cobaya,
+        CosmoMC, CosmoSIS, MontePython, CCL and cosmicfishpie.
+    usual, held
+        The value of a base parameter where nothing gives one; and whether data that lack it were analysed
+        with it fixed at that value.
+    replaces, formula
+        For a derived parameter: the base parameter that it stands in for, and its value from those.
+    like
+        A pattern for names that we do not know, but that may be this quantity or a function of it.
+    least, limits
+        Its physical bound; and a range far beyond what today's data allow.
+    flat, normal
+        Its default priors. The flat ones are our assumption.
+    is_generic
+        Whether the name is as likely to be from another field.
+    """
+
+    spellings: str = ""
+    usual: float | None = None
+    held: bool = False
+    replaces: str = ""
+    formula: Callable[[Any], Any] | None = None
+    like: str = ""
+    least: float = -math.inf
+    limits: tuple[float, float] | None = None
+    flat: Uniform | None = None
+    normal: Normal | None = None
+    affects: Affects = Affects.DISTANCES
+    is_generic: bool = False
+
+
+def _derived(replaces: str, spellings: str, formula: Callable[[Any], Any]) -> Parameter:
+    affects = Affects.STRUCTURE if replaces == "logA" else Affects.DISTANCES
+    return Parameter(spellings, replaces=replaces, formula=formula, affects=affects)
+
+
+_NEFF = 3.044
+EV_PER_OMEGA_NU = 94.07 / (_NEFF / 3) ** 0.75
 """Σm_ν / (Ω_ν h²), as in CAMB."""
 
-# Each name's other spellings, in lower case and without punctuation. They are those of CAMB, CLASS, Cobaya,
-# CosmoMC, CosmoSIS, MontePython, CCL and cosmicfishpie.
-_SPELLINGS = {
-    "w0": "w wo w0fld wde w0de",
-    "wa": "wafld wade",
-    "omegam": "om om0 omegam0 omegamatter omegamcamb",
-    "omegab": "ob ob0 omegab0",
-    "omegak": "ok omk ok0 omegak0",
-    "omegade": "ode ol ol0 oml omegaq omegav omegal omegal0 omegalambda omegalambda0 omegade0 omegafld",
-    "ommh2": "omegamh2 omh2",
-    "ombh2": "omegabh2 obh2",
-    "h": "",
-    "ns": "",
-    "sigma8": "sig8",
-    "mnu": "summnu summnunh summnuih mnunh mnuih mnucamb mncdmtot",
-    "neff": "nnu neffcamb",
-    "omch2": "omegach2 omegacdmh2",
-    "omegac": "",
-    "omnuh2": "omeganuh2",
-    "H0": "hubble",
-    "As": "",
-    "As1e9": "109as 1e9as as109",
-    "logA": "ln1010as log1e10as ln1e10as lnas1e10",
-    "S8": "",
-    "w0wa": "w0pluswa",
+_START, _END, _OMEGA = r"(^|[^a-z])", r"($|[^a-z])", r"^(om(ega)?|o)_?"
+
+# The usual values are Euclid's fiducial point (Blanchard et al. 2020). The Normal priors are those of
+# Trotta, Kunz & Liddle (section 4).
+PARAMETERS = {
+    "ommh2": Parameter("omegamh2 omh2", 0.143648, like=rf"{_OMEGA}(m|c|c?dm|cb|bc)(h\^?\d)?{_END}"),
+    "ombh2": Parameter("omegabh2 obh2", 0.022445, like=rf"{_OMEGA}b|baryon_?frac"),
+    "h": Parameter("", 0.67, like=r"hubble|^h_?0|^(100)?[*_]?theta|cosmomc_theta", is_generic=True),
+    "logA": Parameter(
+        "ln1010as log1e10as ln1e10as lnas1e10",
+        3.05,
+        like=rf"({_START}|ln|log)a_?s{_END}|^sig(ma)?_?(8|12)|^s_?8|^clamp",
+        affects=Affects.STRUCTURE,
+    ),
+    "ns": Parameter("", 0.96, like=rf"^n_?s{_END}|tilt", affects=Affects.STRUCTURE),
+    "omegak": Parameter(
+        "ok omk ok0 omegak0",
+        0.0,
+        held=True,
+        like=rf"curv|{_OMEGA}(k|l|lambda|de|v|q|x|tot|fld){_END}",
+        limits=(-0.5, 0.5),
+        flat=Uniform(-0.3, 0.3),
+    ),
+    "w0": Parameter(
+        "w wo w0fld wde w0de",
+        -1.0,
+        held=True,
+        like=rf"^w_?(0|o|p|z|de|q|eff|piv|const)|{_START}eos{_END}|^w.*fld",
+        limits=(-5.0, 2.0),
+        flat=Uniform(-3, 1),
+        normal=Normal(-1, 1),
+    ),
+    "wa": Parameter(
+        "wafld wade",
+        0.0,
+        held=True,
+        like=rf"^w_?(a|1){_END}|w_?prime|^w0_?wa|^dw",
+        limits=(-10.0, 5.0),
+        flat=Uniform(-3, 2),
+        normal=Normal(0, 2**0.5),
+    ),
+    "mnu": Parameter(
+        "summnu summnunh summnuih mnunh mnuih mnucamb mncdmtot",
+        0.06,
+        held=True,
+        like=rf"{_START}(log\d*|ln|sum)?_?(m|om(ega)?|f)_?(nu|ncdm)|m_?tot|neutrino|m_?light",
+        least=0.0,
+        limits=(0.0, 5.0),
+        flat=Uniform(0, 0.55),
+    ),
+    "neff": Parameter(
+        "nnu neffcamb",
+        _NEFF,
+        held=True,
+        like=rf"{_START}(d|delta)?_?n_?(eff|ur|rel|nu){_END}",
+        least=0.0,
+        flat=Uniform(1, 5),
+    ),
+    "omegam": _derived(
+        "ommh2", "om om0 omegam0 omegamatter omegamcamb", lambda p: p.ommh2 / p.h**2
+    ),
+    "omegab": _derived("ombh2", "ob ob0 omegab0", lambda p: p.ombh2 / p.h**2),
+    "omegade": _derived(
+        "ommh2",
+        "ode ol ol0 oml omegaq omegav omegal omegal0 omegalambda omegalambda0 omegade0 omegafld",
+        lambda p: 1 - p.omegak - p.ommh2 / p.h**2,
+    ),
+    "omch2": _derived("ommh2", "omegach2 omegacdmh2", lambda p: p.ommh2 - p.ombh2 - _omnuh2(p)),
+    "omegac": _derived("ommh2", "", lambda p: (p.ommh2 - p.ombh2 - _omnuh2(p)) / p.h**2),
+    "omnuh2": _derived("mnu", "omeganuh2", lambda p: _omnuh2(p)),
+    "w0wa": _derived("wa", "w0pluswa", lambda p: p.w0 + p.wa),
+    "H0": _derived("h", "hubble", lambda p: 100 * p.h),
+    "As": _derived("logA", "", lambda p: 1e-10 * np.exp(p.logA)),
+    "As1e9": _derived("logA", "109as 1e9as as109", lambda p: 0.1 * np.exp(p.logA)),
+    "sigma8": _derived("logA", "sig8", sigma8),
+    "S8": _derived("logA", "", lambda p: sigma8(p) * np.sqrt(p.ommh2 / p.h**2 / 0.3)),
+    "alens": Parameter(least=0.0, flat=Uniform(0, 2), affects=Affects.CMB, is_generic=True),
+    "tau": Parameter(affects=Affects.CMB, is_generic=True),
+    "r": Parameter(affects=Affects.CMB, is_generic=True),
+    "nrun": Parameter(affects=Affects.STRUCTURE, is_generic=True),
+}
+
+_BASE = {name: row.usual for name, row in PARAMETERS.items() if row.usual is not None}
+CONVERTIBLE = (*_BASE, *(name for name, row in PARAMETERS.items() if row.formula))
+"""The base parameters, and those that are functions of them."""
+
+HELD_BY_DEFAULT = {name: usual for name, usual in _BASE.items() if PARAMETERS[name].held}
+LOWER_BOUNDS = {name: row.least for name, row in PARAMETERS.items() if row.least > -math.inf}
+
+_SIGNED = ("omegak", "omegade", "w0", "wa", "w0wa", "mnu", "omnuh2")
+_FAMILIES = {
+    base: {n for n in CONVERTIBLE if base in (n, PARAMETERS[n].replaces)} for base in _BASE
 }
 _STANDARD = {
-    key.lower(): name for name, keys in _SPELLINGS.items() for key in (name, *keys.split())
+    key.lower(): name for name in CONVERTIBLE for key in (name, *PARAMETERS[name].spellings.split())
 }
+
+
+def default_prior(name: str, flat: bool = False) -> Prior:
+    """The prior that every built-in question gives a parameter; or, if asked, its flat one."""
+    row = PARAMETERS[name]
+    prior = row.flat if flat else row.normal or row.flat
+    assert prior is not None
+    return prior
+
+
+def is_cosmological(names: Iterable[str]) -> bool:
+    """Whether these names are a cosmologist's."""
+    return any(name in PARAMETERS and not PARAMETERS[name].is_generic for name in names)
 
 
 @lru_cache(maxsize=4096)
-def _likeness(name: str) -> str:
-    """A key that is equal for names which probably mean the same parameter."""
-    key = re.sub(r"[\W_]", "", name).lower()
-    return _STANDARD.get(key, key)
-
-
-_DARK_ENERGY = {"w0", "wa"}
-_EXPANSION = {"w0", "wa", "omegak"}
-_LATE = {*_EXPANSION, "omegam", "omegab", "omegac", "omegade", "sigma8", "S8"}
-
-
 def standard_name(name: str) -> str:
     """Our spelling of a cosmological parameter; any other name comes back untouched.
 
@@ -75,7 +192,24 @@ def standard_name(name: str) -> str:
     and ``omega_b`` (Ω or Ω h²), ``h0`` and ``hubble`` (h or H0), ``s8`` (σ8 or S8).
     """
     ambiguous = re.fullmatch(r"omega_[mbc]|h_?0|hubble|H|s8", name)
-    return _likeness(name) if _likeness(name) in _SPELLINGS and not ambiguous else name
+    return _likeness(name) if _likeness(name) in CONVERTIBLE and not ambiguous else name
+
+
+def respelling(*inputs: Mapping[str, float]) -> dict[str, str]:
+    """The new names that bring the inputs of a cosmological problem to our spelling.
+
+    Each input maps its names to their central values, or to NaN. A name is left as it is everywhere
+    if one input has it beside another of the same meaning, or gives it a value that ours cannot have.
+    """
+    if not any(map(is_cosmological, inputs)):
+        return {}
+    new = {n: ours for one in inputs for n in one if (ours := standard_name(n)) != n}
+    for one in inputs if new else ():
+        meanings = [standard_name(name) for name in one]
+        for name in [name for name in one if name in new]:
+            if meanings.count(new[name]) > 1 or not _is_plausible(new[name], one[name]):
+                del new[name]
+    return new
 
 
 def check_spelling(
@@ -96,85 +230,30 @@ def check_spelling(
             )
 
 
-def is_cosmological(names: Iterable[str]) -> bool:
-    """Whether these names are a cosmologist's. An ``h`` alone could be anyone's."""
-    return any(name in _SPELLINGS and name != "h" for name in names)
+def check_suspects(
+    names: Collection[str], elsewhere: Collection[str], argument: str, shown: Collection[str] = ()
+) -> None:
+    """Refuse an unknown name that may be a parameter which matters, and which would be taken as held.
 
-
-# Every convertible parameter is a function of these. Their values here serve only as a last resort
-# for a matrix with no center: Euclid's fiducial point (Blanchard et al. 2020).
-_BASE = {"ommh2": 0.143648, "ombh2": 0.022445, "h": 0.67, "logA": 3.05, "ns": 0.96}
-_BASE |= {name: HELD_BY_DEFAULT[name] for name in ("omegak", "w0", "wa", "mnu", "neff")}
-_SIGNED = ("omegak", "omegade", "w0", "wa", "w0wa", "mnu", "omnuh2")
-
-
-_DERIVED: dict[str, Callable[[Any], Any]] = {
-    "omegam": lambda p: p.ommh2 / p.h**2,
-    "omegab": lambda p: p.ombh2 / p.h**2,
-    "omegade": lambda p: 1 - p.omegak - p.ommh2 / p.h**2,
-    "omch2": lambda p: p.ommh2 - p.ombh2 - p.mnu / EV_PER_OMEGA_NU,
-    "omegac": lambda p: (p.ommh2 - p.ombh2 - p.mnu / EV_PER_OMEGA_NU) / p.h**2,
-    "omnuh2": lambda p: p.mnu / EV_PER_OMEGA_NU,
-    "w0wa": lambda p: p.w0 + p.wa,
-    "H0": lambda p: 100 * p.h,
-    "As": lambda p: 1e-10 * np.exp(p.logA),
-    "As1e9": lambda p: 0.1 * np.exp(p.logA),
-    "sigma8": sigma8,
-    "S8": lambda p: sigma8(p) * np.sqrt(p.ommh2 / p.h**2 / 0.3),
-}
-CONVERTIBLE = (*_BASE, *_DERIVED)
-_AMPLITUDES = {"logA", "As", "As1e9", "sigma8", "S8"}
-
-
-class Conversion(NamedTuple):
-    """New `names`, the Jacobian ∂old/∂new, and the `values` of the new ones where it was taken."""
-
-    names: tuple[str, ...]
-    jacobian: Array
-    values: dict[str, float]
-
-
-def conversion(
-    names: tuple[str, ...], basis: tuple[str, ...], *centers: Mapping[str, float]
-) -> Conversion | None:
-    """Rewrite those `names` that follow from `basis` and the other names; None if none does.
-
-    The Jacobian is taken where `centers` say, the first taking precedence.
+    `elsewhere` are the names in the rest of the problem. The input has `shown` that it holds some others.
     """
-    independent, dependent = _split(names, basis)
-    if not dependent:
-        return None
-    own, *others = (
-        [item for item in center.items() if item[0] in CONVERTIBLE] for center in centers
-    )
-    held = [
-        (name, value)
-        for name, value in HELD_BY_DEFAULT.items()
-        if name in _BASE and name not in names
-    ]
-    known = (*own, *held, *(item for other in others for item in other), *_BASE.items())
-    return _conversion(names, independent, dependent, known)
+    for name in names if is_cosmological([*names, *elsewhere]) else ():
+        for base in _resembled(name) if name not in (*CONVERTIBLE, *elsewhere) else ():
+            matters = PARAMETERS[base].held or not _FAMILIES[base].isdisjoint(elsewhere)
+            absent = _FAMILIES[base].isdisjoint([*names, *shown]) and not varies(base, (*names,))
+            if matters and absent:
+                raise InputError(
+                    f"There is no {base!r}, but there is {name!r}, which we do not know and which may "
+                    "be that or a function of it.",
+                    argument,
+                    "If it is one of our parameters, give it our name with .rename(). If not, leave "
+                    "it out with .keep().",
+                )
 
 
-def expressed(
-    values: Mapping[str, Array], names: tuple[str, ...], complete: bool = False
-) -> dict[str, Array]:
-    """`values`, each of shape (N,), with those of the `names` that follow from them added.
-
-    Unlike a `Conversion`, this is not linearized. To be `complete`, it takes whatever the values
-    leave open from the usual cosmology.
-    """
-    missing = tuple(name for name in names if name not in values and name in CONVERTIBLE)
-    given = tuple(name for name in values if name in CONVERTIBLE)
-    if not missing or not given:
-        return dict(values)
-    known, derivable = _derivable(given, missing)
-    if not (wanted := missing if complete else derivable):
-        return dict(values)
-    if len(_AMPLITUDES & {*known}) == 1 < len(known) and _AMPLITUDES.isdisjoint(wanted):
-        known = tuple(name for name in known if name not in _AMPLITUDES)  # it sets only logA
-    base = SimpleNamespace(**dict(zip(_BASE, _base_points(values, known), strict=True)))
-    return {name: _value(name, base) for name in wanted} | dict(values)
+def lacking(names: tuple[str, ...]) -> dict[str, float]:
+    """The extensions of ΛCDM that these names do not vary, at their usual values."""
+    return {name: x for name, x in HELD_BY_DEFAULT.items() if not varies(name, names)}
 
 
 def would_depend(names: tuple[str, ...], name: str, tested: Collection[str] = ()) -> bool:
@@ -182,65 +261,18 @@ def would_depend(names: tuple[str, ...], name: str, tested: Collection[str] = ()
     if name not in HELD_BY_DEFAULT or varies(name, names):
         return False
     measured = {other for other in names if other in CONVERTIBLE}
-    if name not in _EXPANSION:  # the neutrinos, which a fit to the CMB or to the growth feels
-        return len(measured - {*tested}) > 2 or (
-            len(measured) > 1 and bool(measured & {"sigma8", "S8"})
-        )
+    if name in ("mnu", "neff"):  # which a fit to the CMB or to the growth feels
+        growth = len(measured) > 1 and bool(measured & {"sigma8", "S8"})
+        return growth or len(measured - {*tested}) > 2
     # Whatever feels dark energy feels all of it, and the curvature too.
-    return bool(measured & _DARK_ENERGY) or len(measured) > (1 if measured & _LATE else 2)
+    late = measured & {"omegak", "omegam", "omegab", "omegac", "omegade", "sigma8", "S8"}
+    return bool(measured & {"w0", "wa"}) or len(measured) > (1 if late else 2)
 
 
-def fiducial_values(names: tuple[str, ...], centers: Mapping[str, float]) -> dict[str, float]:
-    """A value for each name: its center, or else the usual cosmology's, or else 0."""
-    if centers.keys() >= {*names}:
-        return dict(centers)
-    known = (*(item for item in centers.items() if item[0] in CONVERTIBLE), *_BASE.items())
-    base = SimpleNamespace(**dict(zip(_BASE, _solve(known), strict=True)))
-    usual = {name: float(_value(name, base)) if name in CONVERTIBLE else 0.0 for name in names}
-    return usual | dict(centers)
-
-
-@lru_cache(maxsize=1024)
-def _derivable(
-    given: tuple[str, ...], wanted: tuple[str, ...]
-) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """An independent set of the `given` names, and the `wanted` ones that follow from it."""
-    known = independent_names(tuple(sorted(given, key=CONVERTIBLE.index)))
-    held = tuple(n for n in HELD_BY_DEFAULT if n not in wanted and not varies(n, known))
-    return known, tuple(name for name in wanted if varies(name, known + held))
-
-
-def _base_points(values: Mapping[str, Array], known: tuple[str, ...]) -> Array:
-    """The base parameters, shape (base, N), at which the `known` ones have these values."""
-    zero = np.zeros(len(values[known[0]]))
-    points = np.array([zero + values.get(name, usual) for name, usual in _BASE.items()])
-    derived = [name for name in known if name not in _BASE]
-    if not derived:
-        return points
-    # Newton's method, in the base parameters that the derived ones stand in for.
-    completion = independent_names((*known, *HELD_BY_DEFAULT, *_BASE))
-    unknowns = [i for i, name in enumerate(_BASE) if name not in completion]
-    steps = 1e-30j * np.eye(len(_BASE))[:, unknowns, None]
-    target = np.array([values[name] for name in derived]).reshape(len(derived), -1)
-    growing = [
-        name in _AMPLITUDES for name in derived
-    ]  # exponentially, so solve for their logarithms
-    with np.errstate(all="ignore"):  # an impossible point comes out as NaN
-        for _ in range(12):
-            base = SimpleNamespace(**dict(zip(_BASE, points[:, None] + steps, strict=True)))
-            found = np.array([_value(name, base) for name in derived])
-            slopes, misses = np.moveaxis(found.imag, -1, 0) / 1e-30, target - found[:, 0].real
-            misses[growing] = (found[:, 0].real * np.log(target / found[:, 0].real))[growing]
-            slopes[np.linalg.det(slopes) == 0] = np.nan
-            step = np.linalg.solve(slopes, misses.T[..., None])[..., 0].T
-            points[unknowns] += step
-            if not (np.abs(step) > 1e-7).any():
-                break
-    return np.where((np.abs(step) > 1e-3).any(axis=0), np.nan, points)
-
-
-def _value(name: str, base: Any) -> Any:
-    return _DERIVED[name](base) if name in _DERIVED else getattr(base, name)
+def is_beyond(name: str, names: Iterable[str]) -> bool:
+    """Whether a parameter affects only other kinds of observation than those that measure `names`."""
+    kinds = (PARAMETERS[other].affects for other in names if other in PARAMETERS)
+    return name in PARAMETERS and PARAMETERS[name].affects > max(kinds, default=Affects.CMB)
 
 
 @lru_cache(maxsize=1024)
@@ -265,15 +297,62 @@ def independent_names(names: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(kept)
 
 
-@lru_cache(maxsize=1024)
-def _split(
-    names: tuple[str, ...], basis: tuple[str, ...]
-) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """The independent convertible parameters, `basis` first, and the names that follow from them."""
-    held = tuple(n for n in HELD_BY_DEFAULT if not varies(n, names) and not varies(n, basis))
+def fiducial_values(names: tuple[str, ...], centers: Mapping[str, float]) -> dict[str, float]:
+    """A value for each name: its center, or else the usual cosmology's, or else 0."""
+    if centers.keys() >= {*names}:
+        return dict(centers)
+    base = _named(_solve((*_convertible(centers), *_BASE.items())))
+    usual = {name: float(_value(name, base)) if name in CONVERTIBLE else 0.0 for name in names}
+    return usual | dict(centers)
+
+
+def expressed(
+    values: Mapping[str, Array], names: tuple[str, ...], complete: bool = False
+) -> dict[str, Array]:
+    """`values`, each of shape (N,), with those of the `names` that follow from them added.
+
+    Nothing is linearized. To be `complete`, it takes whatever the values leave open from the usual
+    cosmology.
+    """
+    missing = tuple(name for name in names if name not in values and name in CONVERTIBLE)
+    given = tuple(name for name in CONVERTIBLE if name in values) if missing else ()
+    if not given:
+        return dict(values)
+    known, amplitudes = independent_names(given), _FAMILIES["logA"]
+    held = tuple(name for name in lacking(known) if name not in missing)
+    wanted = [name for name in missing if complete or varies(name, known + held)]
+    if not wanted:
+        return dict(values)
+    if len(amplitudes & {*known}) == 1 < len(known) and amplitudes.isdisjoint(wanted):
+        known = tuple(name for name in known if name not in amplitudes)  # it sets only logA
+    base = _named(_base_points(values, known))
+    return {name: _value(name, base) for name in wanted} | dict(values)
+
+
+class Conversion(NamedTuple):
+    """New `names`, the Jacobian ∂old/∂new, and the `values` of the new ones where it was taken."""
+
+    names: tuple[str, ...]
+    jacobian: Array
+    values: dict[str, float]
+
+
+def conversion(
+    names: tuple[str, ...], basis: tuple[str, ...], *centers: Mapping[str, float]
+) -> Conversion | None:
+    """Rewrite those `names` that follow from `basis` and the other names; None if none does.
+
+    The Jacobian is taken where `centers` say, the first taking precedence.
+    """
+    held = tuple(name for name in lacking(names) if not varies(name, basis))
     candidates = independent_names(held + basis + names)
-    independent = tuple(n for n in candidates if n in CONVERTIBLE and n not in held)
-    return independent, tuple(name for name in names if name not in candidates)
+    if not (dependent := tuple(name for name in names if name not in candidates)):
+        return None
+    independent = tuple(name for name in candidates if name in CONVERTIBLE and name not in held)
+    own, *others = map(_convertible, centers)
+    usual = (item for item in HELD_BY_DEFAULT.items() if item[0] not in names)
+    known = (*own, *usual, *(item for other in others for item in other), *_BASE.items())
+    return _conversion(names, independent, dependent, known)
 
 
 @lru_cache(maxsize=1024)
@@ -300,17 +379,11 @@ def _conversion(
 
 def _solve(known: tuple[tuple[str, float], ...]) -> Array:
     """The base point at which the first independent set in `known` has its values."""
-    names = independent_names(tuple(name for name, _ in known))
-    given = dict(reversed(known))
-    target = np.array([given[name] for name in names])
-    point = np.array(list(_BASE.values()))
-    plausible = all(given[n] > 0 for n in names if n not in _SIGNED)
-    for _ in range(50 * plausible):
-        values, gradients = _evaluate(names, point)
-        step = np.linalg.solve(gradients, target - values)
-        if np.abs(step).max() < 1e-13 and 0.2 < point[2] < 1.5:
+    names, given = independent_names(tuple(name for name, _ in known)), dict(reversed(known))
+    if all(given[name] > 0 for name in names if name not in _SIGNED):
+        point = _base_points({name: np.array([given[name]]) for name in names}, names)[:, 0]
+        if 0.2 < _named(point).h < 1.5:
             return point
-        point += step / max(1, 2 * np.abs(step[:5] / point[:5]).max())  # keeps them positive
     raise InputError(
         f"Converting between sets of parameters needs the fiducial cosmology, and "
         f"{quoted(f'{name} = {given[name]:g}' for name in names)} cannot be one. Give the true "
@@ -318,10 +391,71 @@ def _solve(known: tuple[tuple[str, float], ...]) -> Array:
     )
 
 
+def _base_points(values: Mapping[str, Array], known: tuple[str, ...]) -> Array:
+    """The base parameters, shape (base, N), at which the `known` ones have these values; or NaN."""
+    zero = np.zeros(len(values[known[0]]))
+    points = np.array([zero + values.get(name, usual) for name, usual in _BASE.items()])
+    if not (derived := [name for name in known if name not in _BASE]):
+        return points
+    # Newton's method, in the base parameters that the derived ones stand in for.
+    completion = independent_names((*known, *HELD_BY_DEFAULT, *_BASE))
+    unknowns = [i for i, name in enumerate(_BASE) if name not in completion]
+    steps = 1e-30j * np.eye(len(_BASE))[:, unknowns, None]
+    target = np.array([values[name] for name in derived])
+    growing = [name in _FAMILIES["logA"] for name in derived]  # solve for their logarithms
+    with np.errstate(all="ignore"):
+        for _ in range(20):
+            found = np.array([_value(name, _named(points[:, None] + steps)) for name in derived])
+            slopes, misses = np.moveaxis(found.imag, -1, 0) / 1e-30, target - found[:, 0].real
+            misses[growing] = (found[:, 0].real * np.log(target / found[:, 0].real))[growing]
+            slopes[np.linalg.det(slopes) == 0] = np.nan
+            step = np.linalg.solve(slopes, misses.T[..., None])[..., 0].T
+            points[unknowns] += step
+            if not (np.abs(step) > 1e-7).any():
+                break
+    return np.where((np.abs(step) > 1e-3).any(axis=0), np.nan, points)
+
+
 def _evaluate(names: tuple[str, ...], point: Array) -> tuple[Array, Array]:
     """The values of `names` at a base point, and their gradients by the complex step."""
-    base = SimpleNamespace(
-        **dict(zip(_BASE, point[:, None] + 1e-30j * np.eye(len(point)), strict=True))
-    )
+    base = _named(point[:, None] + 1e-30j * np.eye(len(point)))
     values = np.array([_value(name, base) for name in names])
     return values[:, 0].real, values.imag / 1e-30
+
+
+def _named(base: Array) -> SimpleNamespace:
+    return SimpleNamespace(**dict(zip(_BASE, base, strict=True)))
+
+
+def _value(name: str, base: SimpleNamespace) -> Any:
+    formula = PARAMETERS[name].formula
+    return formula(base) if formula else getattr(base, name)
+
+
+def _omnuh2(base: Any) -> Any:
+    return base.mnu / EV_PER_OMEGA_NU
+
+
+def _convertible(values: Mapping[str, float]) -> list[tuple[str, float]]:
+    return [item for item in values.items() if item[0] in CONVERTIBLE]
+
+
+def _is_plausible(name: str, value: float) -> bool:
+    """Whether a parameter could have this value, as ``n_eff = 30`` galaxies per arcmin² is no N_eff."""
+    usual = fiducial_values((name,), {})[name]
+    low, high = PARAMETERS[name].limits or sorted([usual / 5, usual * 5])
+    return not (value < low or value > high)
+
+
+@lru_cache(maxsize=4096)
+def _likeness(name: str) -> str:
+    """A key that is equal for names which probably mean the same parameter."""
+    key = re.sub(r"[\W_]", "", name).lower()
+    return _STANDARD.get(key, key)
+
+
+@lru_cache(maxsize=4096)
+def _resembled(name: str) -> list[str]:
+    """The base parameters that an unknown name suggests."""
+    plain = re.sub(r"[\\{}$]", "", name.lower().rpartition("--")[2])
+    return [base for base in _BASE if re.search(PARAMETERS[base].like, plain)]
