@@ -11,7 +11,7 @@ import pytest
 import xarray as xr
 
 import fomwidgets as fw
-from fomwidgets.cli import arguments, main, messages, output
+from fomwidgets.cli import arguments, main, messages
 
 
 def test_forecast_ranks_the_built_in_surveys(capsys):
@@ -112,7 +112,7 @@ def test_a_chain_as_todays_data(folder, capsys):
     )
     xr.testing.assert_identical(fw.load("a.nc"), expected)
     printed = capsys.readouterr()
-    assert f"Today ln B01 = {expected.ln_b01_now.item():.2f}" in printed.out
+    assert f"ln B01 = {expected.ln_b01_now.item():.2f} (positive favours ΛCDM)" in printed.out
     assert printed.err == ""
 
 
@@ -217,7 +217,7 @@ def test_remedies_name_only_options_that_exist(capsys):
 
 
 def test_warnings_get_the_commands_remedy_if_it_has_one(capsys):
-    with output.printing_cautions():
+    with messages.printing_cautions():
         warnings.warn(fw.Caution("Doubt.", "current_holds", "Call this."), stacklevel=1)
         warnings.warn(fw.Caution("Doubt.", "other", "Call this."), stacklevel=1)
         warnings.warn("Another library's.", stacklevel=1)

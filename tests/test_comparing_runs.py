@@ -180,6 +180,7 @@ def test_the_commands_go_from_the_roots_to_a_table(tmp_path, capsys):
     assert main(["compare", *roots, "--csv", "-o", str(tmp_path / "t.tex")]) == 0
     last = capsys.readouterr().out.splitlines()[-1].split(",")
     assert float(last[1]) == pytest.approx(LN_Z[2] - LN_Z[0], abs=0.02)
+    assert float(last[5]) == -float(last[1])  # ln_b01
     assert main(["average", *roots, "--parameter", "mnu"]) == 0
     assert "estimated from the samples" in capsys.readouterr().out
     assert main(["average", roots[2], "--parameter", "mnu", "--nested", "wCDM: wa=0"]) == 0

@@ -56,7 +56,7 @@ def test_todays_odds_are_those_of_a_reweighted_flat_prior(capsys):
     assert table.ln_b.item() == pytest.approx(np.log(inverted / normal), abs=0.02)
     models = [f"--model={name}: mnu=MassSum({name}, 0.2)" for name in ("normal", "inverted")]
     assert main(["evidence", "desi-dr2+planck+dovekie", *models]) == 0
-    assert f"{table.ln_b.item():.2f}" in capsys.readouterr().out
+    assert capsys.readouterr().out.split()[-1] == f"{-table.ln_b.item():.2f}"
 
 
 def test_orderings_are_saved_and_scripted(tmp_path):

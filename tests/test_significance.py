@@ -175,3 +175,12 @@ def test_the_prior_that_most_favours_the_rival():
     )  # the bound of Edwards, Lindman & Savage
     assert found.ln_b01_bound == approx(-4.5)
     assert found.summary.endswith("The ranking survives: no probe changes its place.")
+
+
+@pytest.mark.parametrize("names", [["a", "b"], ["strong", "weak"]])
+@pytest.mark.parametrize("study", [fw.prior_sensitivity, fw.special_cases])
+def test_probes_that_were_renamed_are_not_mistaken_for_others(study, names):
+    result = fw.forecast({"weak": 0.5 * TOY, "strong": 9 * TOY}, current=TOY, draws=256)
+    with pytest.raises(fw.InputError, match="probes were renamed"):
+        study(result.assign_coords(probe=names))
+    assert study(result.isel(probe=[1, 0])).probe.values.tolist() == ["strong", "weak"]

@@ -8,6 +8,7 @@ from pytest import approx  # noqa: PT013
 
 import fomwidgets as fw
 from fomwidgets.cli import main
+from fomwidgets.design.timeline import timeline_table
 
 SURVEYS = fw.catalogue()
 TOY = fw.Fisher.from_errors(["w0", "wa"], [0.15, 0.4], [-0.85, -0.3])
@@ -31,6 +32,12 @@ def test_independent_surveys_add_up_year_by_year(plans):
         expected = fw.forecast(total, current=TOY, prior_width=[1, 2]).decisiveness.squeeze()
         assert found.decisiveness.sel(year=year).values == approx(expected.values, abs=1e-9)
     assert found.win_probability.sum("winner").values == approx(found.decisiveness.values, abs=1e-9)
+
+
+def test_a_survey_is_new_only_once_when_years_are_skipped():
+    probes = {"early": TOY.released_in(2027), "late": TOY.released_in(2030)}
+    table = timeline_table(fw.timeline(probes, current=TOY, years=[2028, 2032, 2040]))
+    assert table.new.to_dict() == {2028: "early", 2032: "late", 2040: ""}
 
 
 def test_nothing_counts_twice():

@@ -1,4 +1,7 @@
-"""The ``fomwidgets`` command: arguments and printing only. Each subcommand has a module."""
+"""The ``fomwidgets`` command: arguments and printing only.
+
+Each subcommand is a module. Its docstring is its help, and its ``add_options`` also sets ``run``.
+"""
 
 import argparse
 import re
@@ -7,8 +10,7 @@ from collections.abc import Sequence
 from importlib.metadata import version
 
 import fomwidgets as fw
-from fomwidgets.cli import average, compare, evidence, forecast, lab, output, timeline
-from fomwidgets.cli.messages import for_command
+from fomwidgets.cli import average, compare, evidence, forecast, lab, messages, timeline
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -17,14 +19,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser.add_argument("--version", action="version", version=version("fomwidgets"))
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for module in forecast, timeline, average, compare, evidence, lab:
-        command = commands.add_parser(
-            module.__name__.rpartition(".")[2],
-            help=module.__doc__,
-            description=module.__doc__,
-            formatter_class=argparse.RawDescriptionHelpFormatter,
-        )
-        module.add_arguments(command)
-        command.set_defaults(run=module.run)
+        name, text = module.__name__.rpartition(".")[2], module.__doc__ or ""
+        command = commands.add_parser(name, help=text.partition("\n")[0], description=text)
+        command.formatter_class = argparse.RawDescriptionHelpFormatter
+        module.add_options(command)
 
     # argparse takes -inf, -1e3 and -1,-2 for options, unless a space comes first.
     words = sys.argv[1:] if arguments is None else arguments
@@ -34,11 +32,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
         parser.error(f"unrecognized arguments: {' '.join(others)}")
     options.others = others
     try:
-        with output.printing_cautions():
+        with messages.printing_cautions():
             options.run(options)
     except BrokenPipeError:  # as when piped into head
         sys.stderr.close()
     except (fw.InputError, OSError) as error:
-        output.complain(for_command(error))
+        messages.complain(error)
         return 2
     return 0

@@ -1,8 +1,9 @@
-"""Turn the words of a command line into models, labels and numbers. Nothing in them is evaluated."""
+"""Declare options, and turn their words into models, labels and numbers. No word is evaluated."""
 
 import glob
 import re
-from collections.abc import Callable, Sequence
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,9 @@ import fomwidgets as fw
 from fomwidgets.core.checks import finite, repeated
 from fomwidgets.core.parameters import standard_name
 from fomwidgets.core.priors import Prior
+
+MODEL = '--model "NAME: a=Uniform(-1, 1), b=Normal(0, 1), c=0, a+b<0"'
+BURN_IN = "--burn-in X", "the fraction, or the rows, to cut from a chain (default: 0.3 of raw MCMC)"
 
 _END = r"\s*(?:,|$|(?<=\s))"
 _PARAMETER = re.compile(
@@ -27,13 +31,25 @@ _PRIORS: dict[str, Callable[..., Prior]] = {
 }
 
 
-def add_burn_in(add: Callable[..., Any]) -> None:
-    add(
-        "--burn-in",
-        type=float,
-        metavar="X",
-        help="the fraction, or the rows, to cut from a chain (default: 0.3 of raw MCMC)",
-    )
+def group(parser: ArgumentParser, title: str) -> Callable[..., None]:
+    """A function that adds options under this title, each written as in the help: ``--level X``."""
+    options = parser.add_argument_group(title)
+
+    def add(usage: str, meaning: str, **settings: Any) -> None:
+        name, _, placeholder = usage.partition(" ")
+        if placeholder:
+            settings["metavar"] = placeholder
+        if settings.get("default"):
+            meaning += " (default: %(default)s)"
+        options.add_argument(*name.split("/"), help=meaning, **settings)
+
+    return add
+
+
+def refuse(options: Namespace, names: Iterable[str], use: str) -> None:
+    """Refuse any of these options that was given, since each is only for another `use`."""
+    if given := [name for name in names if getattr(options, name) is not None]:
+        raise fw.InputError(f"--{given[0].replace('_', '-')} is only for {use}. Leave it out.")
 
 
 def model(text: str) -> fw.Model:
@@ -49,9 +65,8 @@ def model(text: str) -> fw.Model:
             parameter = standard_name(spelling)  # as the readers spell the files' names
             if parameter in parameters or (prior and prior.lower() not in _PRIORS):
                 break
-            parameters[parameter] = (
-                _PRIORS[prior.lower()](first, second) if prior else finite(value, parameter)
-            )
+            setting = _PRIORS[prior.lower()](first, second) if prior else finite(value, parameter)
+            parameters[parameter] = setting
         rest = rest[match.end() :]
     if not colon or rest.strip():
         raise fw.InputError(
@@ -76,8 +91,8 @@ def ranges(text: str, what: str) -> dict[str, tuple[float, float]]:
         match = re.fullmatch(r"\s*([^=]+?)\s*=([^:]+):([^:]+)", part)
         if not match or (name := standard_name(match[1])) in found:
             raise fw.InputError(f"Cannot read {what} {text!r}. Write it like w0=-3:1,wa=-3:2.")
-        low, high = (finite(x, f"In {what}, an end of {name}") for x in match.groups()[1:])
-        found[name] = low, high
+        end = f"In {what}, an end of {name}"
+        found[name] = finite(match[2], end), finite(match[3], end)
     return found
 
 
@@ -89,34 +104,27 @@ def labelled(words: Sequence[str]) -> dict[str, str]:
     pairs = []
     for word, stem in zip(words, stems, strict=True):
         label, equals, rest = word.partition("=")
-        if equals and not _names_a_file(word):
-            pairs.append((label, rest))
-        else:
-            pairs.append((stem if stem and stems.count(stem) == 1 else word, word))
+        # A word with "=" in it may also be a file, or the root of a chain's files.
+        if not equals or glob.glob(f"{glob.escape(word)}*"):  # noqa: PTH207 (it may be any path)
+            label, rest = stem if stem and stems.count(stem) == 1 else word, word
+        pairs.append((label, rest))
     if twice := repeated(label for label, _ in pairs):
         raise fw.InputError(f"Two have the label {twice[0]!r}. Write LABEL=FILE to change one.")
     return dict(pairs)
 
 
-def names(text: str | None) -> list[str] | None:
+def names(text: str) -> list[str]:
     """Names that are joined by commas."""
-    return None if text is None else [name.strip() for name in text.split(",")]
+    return [name.strip() for name in text.split(",")]
 
 
 def numbers(words: Sequence[str], what: str) -> list[float]:
     """Numbers that are separate words, or joined by commas."""
-    cells = [cell for word in words for cell in word.split(",") if cell.strip()]
+    text = " ".join(words)
     try:
-        return [float(cell) for cell in cells]
+        return [float(cell) for cell in text.replace(",", " ").split()]
     except ValueError:
-        raise fw.InputError(
-            f"{what} takes numbers, not {' '.join(words)!r}. Put files before it."
-        ) from None
-
-
-def _names_a_file(word: str) -> bool:
-    """Whether a word is a file, or the root of a chain's files."""
-    return bool(glob.glob(f"{glob.escape(word)}*"))  # noqa: PTH207 (the word may be any path)
+        raise fw.InputError(f"{what} takes numbers, not {text!r}. Put files before it.") from None
 
 
 def _cut(match: re.Match[str]) -> fw.Cut:

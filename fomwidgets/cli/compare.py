@@ -1,40 +1,32 @@
-"""Compare models by their runs: print each one's ln B and probability."""
+"""Compare models by their runs: print each one's ln B and probability.
 
-import argparse
+Examples:
+  fomwidgets compare chains/lcdm chains/wcdm chains/w0wa
+  fomwidgets compare ΛCDM=lcdm.txt curved=ocdm.txt --model-priors 2 1 -o odds.tex
+"""
+
+from argparse import ArgumentParser, Namespace
 
 import fomwidgets as fw
 from fomwidgets.averaging.comparison import comparison_table
 from fomwidgets.cli import output, runs
 
-_EXAMPLES = """examples:
-  fomwidgets compare chains/lcdm chains/wcdm chains/w0wa
-  fomwidgets compare ΛCDM=lcdm.txt curved=ocdm.txt --model-priors 2 1 -o odds.tex
-"""
+
+def add_options(parser: ArgumentParser) -> None:
+    runs.add_options(parser)
+    output.add_options(parser, report, output.TABLES)
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = _EXAMPLES
-    parser.add_argument(
-        "chains",
-        nargs="+",
-        metavar="[LABEL=]CHAIN",
-        help="each model's MCMC or nested run, the simplest first",
-    )
-    runs.add_arguments(parser)
-    output.add_arguments(parser, output.TABLES)
-
-
-def run(options: argparse.Namespace) -> None:
-    output.check(options, output.TABLES)
+def report(options: Namespace) -> output.Report:
     if len(options.chains) < 2:
         raise fw.InputError("Give the runs of two or more models.")
     chains = runs.read(options)
-    compared = fw.compare_models(chains, runs.model_priors(options, chains))
-    table = comparison_table(compared)
-    report = [
-        f"ln_b is against {table.index[0]}. A positive one favours the model of its row.\n",
-        table.rename_axis(None).to_string(float_format="{:.3f}".format),
+    weights = runs.one_each(options.model_priors, "--model-priors", chains)
+    compared = fw.compare_models(chains, weights)
+    table = comparison_table(compared).assign(ln_b01=lambda rows: 0 - rows.ln_b)
+    table.attrs["about"] = about = [
+        f"Under each run's own priors, a positive ln_b01 favours {table.index[0]}.",
+        "ln_b has the other sign: a positive one favours the model of its row.",
     ]
-    if notes := compared.attrs["notes"]:
-        report.append(f"\n{notes}")
-    output.write(options, None, table, "\n".join(report))
+    lines = [*about, "", output.text_of(table, float_format="{:.3f}".format)]
+    return output.Report([*lines, "", compared.notes] if compared.notes else lines, table)

@@ -1,11 +1,12 @@
 """The surveys and today's data that the options of ``forecast`` name."""
 
-import argparse
-from collections.abc import Callable, Mapping
+from argparse import ArgumentParser, Namespace
 from pathlib import Path
+from typing import Any
 
 import fomwidgets as fw
 from fomwidgets.cli import arguments
+from fomwidgets.cli.arguments import names
 from fomwidgets.cli.messages import about_current
 from fomwidgets.core.errors import unknown
 from fomwidgets.core.parameters import standard_name
@@ -13,99 +14,56 @@ from fomwidgets.cosmology.releases.today import DATA_SETS, PUBLISHED, is_built_i
 from fomwidgets.forecasting.question import Current
 from fomwidgets.io.either import is_matrix
 
+_KINDS = ["fisher", "covariance"]
 _ONLY_FOR = {
-    "center": ("a matrix",),
-    "current_independent_of": ("a matrix",),
-    "against": ("a chain",),
-    "burn_in": ("a chain",),
-    "current_names": ("a matrix", "a chain"),
-    "current_holds": ("a matrix", "a chain"),
+    "a matrix": ("center", "current_independent_of"),
+    "a chain": ("against", "burn_in"),
+    "a matrix or a chain": ("current_names", "current_holds"),
 }
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("surveys").add_argument
-    add(
-        "probes",
-        nargs="*",
-        metavar="[LABEL=]FILE",
-        help="a matrix, or a built-in survey (default: those still to come)",
-    )
-    add("--kind", choices=["fisher", "covariance"], help="what the files hold, if they do not say")
-    add("--names", metavar="A,B,...", help="their parameters, if they do not say")
-    add(
-        "--without-priors",
-        metavar="NAME=SIGMA,...",
-        help="take these Gaussian priors out of the first matrix",
-    )
-    add(
-        "--independent-of",
-        metavar="NAME,...",
-        help="parameters that the files lack because their surveys do not depend on them",
-    )
+def add_options(parser: ArgumentParser) -> None:
+    add = arguments.group(parser, "surveys")
+    add("probes [LABEL=]FILE", "a matrix, or a built-in survey (default: those to come)", nargs="*")
+    add("--kind", "what the files hold, if they do not say", choices=_KINDS)
+    add("--names A,B,...", "their parameters, if they do not say", type=names)
+    add("--without-priors NAME=SIGMA,...", "take these Gaussian priors out of the first matrix")
+    add("--independent-of A,...", "parameters on which their surveys do not depend", type=names)
 
-    add = parser.add_argument_group("today's data").add_argument
-    add(
-        "--current",
-        default=DATA_SETS[0],
-        metavar="DATA",
-        help=f"any of {', '.join(PUBLISHED)}, joined by +; 2010; a chain; or a matrix (default: %(default)s)",
-    )
-    add(
-        "--current-kind",
-        choices=["chain", "fisher", "covariance"],
-        help="what that holds, if it does not say",
-    )
-    add("--current-names", metavar="A,B,...", help="its parameters, if it does not say")
-    add(
-        "--current-holds",
-        metavar="SET,...",
-        help="published data that it holds, such as desi-dr2, which built-in surveys then leave out",
-    )
-    add(
-        "--current-independent-of",
-        metavar="NAME,...",
-        help="parameters that a matrix lacks because today's data do not depend on them",
-    )
-    add("--center", metavar="NAME=VALUE,...", help="the best fit, for a matrix")
-    add(
-        "--against",
-        metavar="CHAIN_OR_LN_B01",
-        help="the simpler model's run, or today's ln B01, for a chain",
-    )
-    arguments.add_burn_in(add)
+    add, published = arguments.group(parser, "today's data"), ", ".join(PUBLISHED)
+    kinds = f"any of {published}, joined by +; 2010; a chain; or a matrix"
+    add("--current DATA", kinds, default=DATA_SETS[0])
+    add("--current-kind", "what that holds, if it does not say", choices=["chain", *_KINDS])
+    add("--current-names A,B,...", "its parameters, if it does not say", type=names)
+    add("--current-holds SET,...", "published data in it, for the surveys to leave out", type=names)
+    add("--current-independent-of A,...", "parameters on which it does not depend", type=names)
+    add("--center NAME=VALUE,...", "the best fit, for a matrix")
+    add("--against CHAIN_OR_LN_B01", "for a chain: the simpler model's run, or today's ln B01")
+    add(*arguments.BURN_IN, type=float)
 
 
-def probes(
-    options: argparse.Namespace, default: Callable[[], Mapping[str, fw.Fisher]]
-) -> dict[str, fw.Fisher]:
-    """The surveys, by label."""
+def probes(options: Namespace, default: dict[str, Any]) -> dict[str, fw.Fisher]:
+    """The surveys by label. The `default` keeps its type, since a forecast may prune a `Catalogue`."""
     words = arguments.labelled(options.probes)
-    files = [word for word in words.values() if Path(word).exists()]
+    files = [label for label, word in words.items() if Path(word).exists()]
     for_files = options.kind, options.names, options.without_priors, options.independent_of
     if not files and any(for_files):
-        raise fw.InputError(
-            "--kind, --names, --without-priors and --independent-of are for files. Name one."
-        )
+        raise fw.InputError("--kind, --names, --without-priors and --independent-of are for files.")
     found = {
-        label: _matrix(word, options, len(files) == 1) if word in files else _built_in(word)
+        label: _matrix(word, options, len(files) == 1) if label in files else _built_in(word)
         for label, word in words.items()
-    }
+    } or default
     if options.without_priors:
-        first = next(label for label, word in words.items() if word in files)
         sigmas = arguments.assignments(options.without_priors, "--without-priors")
-        found[first] = found[first].without_priors(sigmas)
-    held = arguments.names(options.current_holds)
-    return {
-        label: probe.without(*held) if held else probe
-        for label, probe in (found or default()).items()
-    }
+        found[files[0]] = found[files[0]].without_priors(sigmas)
+    if options.current_holds:
+        found |= {label: probe.without(*options.current_holds) for label, probe in found.items()}
+    return found
 
 
-def current(options: argparse.Namespace) -> Current:
+def current(options: Namespace) -> Current:
     """Today's data."""
     word, kind = options.current, options.current_kind
-    names = arguments.names(options.current_names)
     if is_built_in(word) and not kind:
         _check_options(options, "built-in data")
         return fw.today(word)
@@ -113,10 +71,10 @@ def current(options: argparse.Namespace) -> Current:
         if kind != "chain" and (kind or is_matrix(word)):
             _check_options(options, "a matrix")
             center = options.center and arguments.assignments(options.center, "--center")
-            matrix = fw.read_fisher(word, names, kind, center)
+            matrix = fw.read_fisher(word, options.current_names, kind, center)
             return _independent_of(matrix, options.current_independent_of)
         _check_options(options, "a chain")
-        chain = fw.read_chain(word, names, options.burn_in)
+        chain = fw.read_chain(word, options.current_names, options.burn_in)
     if options.against is None:
         return chain
     try:
@@ -126,13 +84,10 @@ def current(options: argparse.Namespace) -> Current:
     return chain.against(simpler)
 
 
-def _check_options(options: argparse.Namespace, given: str) -> None:
-    for name, kinds in _ONLY_FOR.items():
-        if getattr(options, name) is not None and given not in kinds:
-            raise fw.InputError(
-                f"--{name.replace('_', '-')} is only for {' or '.join(kinds)}, and --current is "
-                f"{given}. Leave it out."
-            )
+def _check_options(options: Namespace, given: str) -> None:
+    for use, only in _ONLY_FOR.items():
+        if given not in use:
+            arguments.refuse(options, only, f"{use}, and --current is {given}")
 
 
 def _built_in(name: str) -> fw.Fisher:
@@ -141,19 +96,16 @@ def _built_in(name: str) -> fw.Fisher:
     return fw.catalogue()[name]
 
 
-def _independent_of(matrix: fw.Fisher, text: str | None) -> fw.Fisher:
-    names = arguments.names(text)
-    if names is None:
-        return matrix
-    # As the readers spell the files' names.
-    return matrix.independent_of(*map(standard_name, names))
+def _independent_of(matrix: fw.Fisher, parameters: list[str] | None) -> fw.Fisher:
+    """The parameters are spelled as the readers spell those of a file."""
+    return matrix.independent_of(*map(standard_name, parameters)) if parameters else matrix
 
 
-def _matrix(path: str, options: argparse.Namespace, alone: bool) -> fw.Fisher:
+def _matrix(path: str, options: Namespace, alone: bool) -> fw.Fisher:
     """Among several files, each gets --names and --kind only if it asks for them."""
     if Path(path).suffix.lower() == ".nc":
         raise fw.InputError(f"{path} is a saved result, not a matrix. Open it with fw.load().")
-    offered = {"names": arguments.names(options.names), "kind": options.kind}
+    offered = {"names": options.names, "kind": options.kind}
     given = dict(offered) if alone else {}
     while True:
         try:

@@ -1,9 +1,17 @@
-"""Rank surveys by their chance of deciding between models."""
+"""Rank surveys by their chance of deciding between models.
 
-import argparse
+Examples:
+  fomwidgets forecast
+  fomwidgets forecast Euclid=euclid.txt "DESI final" --current desi-dr2+cmb+union3 -o result.html
+  fomwidgets forecast mine.covmat --current chains/w0wa --against chains/lcdm --target 0.8
+  fomwidgets forecast mine.covmat --model "flat: omegak=0" --model "curved: omegak=Normal(0, 0.05)"
+"""
+
 import math
 import warnings
-from collections.abc import Mapping, Sequence
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+from functools import cache
 from typing import Any
 
 import pandas as pd
@@ -13,14 +21,8 @@ import fomwidgets as fw
 from fomwidgets.cli import arguments, data, output
 from fomwidgets.core.checks import fraction
 from fomwidgets.design.size import OutOfReach
-from fomwidgets.forecasting.wording import by_chi2, model_text
+from fomwidgets.forecasting.wording import by_chi2
 
-_EXAMPLES = """examples:
-  fomwidgets forecast
-  fomwidgets forecast Euclid=euclid.txt "DESI final" --current desi-dr2+cmb+union3 -o result.html
-  fomwidgets forecast mine.covmat --current chains/w0wa --against chains/lcdm --target 0.8
-  fomwidgets forecast mine.covmat --model "flat: omegak=0" --model "curved: omegak=Normal(0, 0.05)"
-"""
 _COLUMNS = {
     "decisiveness": ("D", "{:.3f}"),
     "decisiveness_error": ("σ(D)", "{:.1g}"),
@@ -32,135 +34,89 @@ _COLUMNS = {
     "chance_of_3_sigma": ("P(3σ)", "{:.2f}"),
     "chance_of_5_sigma": ("P(5σ)", "{:.2f}"),
     "required_scale": ("needs ×", "{:.3g}"),
-    "note": ("note", "{}"),
 }
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = _EXAMPLES
+def add_options(parser: ArgumentParser) -> None:
     add_question(parser)
-    parser.add_argument(
-        "--target",
-        type=float,
-        metavar="D",
-        help="also find the factor on each survey's information that reaches this decisiveness",
-    )
-    output.add_arguments(parser)
+    add = arguments.group(parser, "the size needed")
+    add("--target D", "also find the factor on each survey that reaches this D", type=float)
+    output.add_options(parser, report)
 
 
-def add_question(parser: argparse.ArgumentParser) -> None:
+def add_question(parser: ArgumentParser) -> None:
     """The options that `timeline` has too."""
-    data.add_arguments(parser)
-    add = parser.add_argument_group("the question").add_argument
-    add("--question", choices=list(fw.questions()), help="built-in models, by name (default: w0wa)")
-    add(
-        "--significance",
-        nargs="?",
-        const="best fit",
-        metavar="TRUTH",
-        help="also forecast σ, if this is true: 'best fit' (the default), posterior, or NAME=VALUE,...",
-    )
-    add(
-        "--model",
-        action="append",
-        metavar='"NAME: a=Uniform(-1, 1), b=Normal(0, 1), c=0, a+b<0"',
-        help="give two or more, the simplest first (default: ΛCDM and w0waCDM)",
-    )
-    add(
-        "--prior-width",
-        nargs="+",
-        default=["1"],
-        metavar="X",
-        help="factors on the priors' widths (default: 1)",
-    )
-    add(
-        "--floor",
-        nargs="+",
-        default=["-20"],
-        metavar="X",
-        help="the least ln B01 that E counts (default: -20)",
-    )
-    add("--threshold", type=float, default=5, help="the |ln B01| that is decisive (default: 5)")
+    data.add_options(parser)
+    add = arguments.group(parser, "the question")
+    add("--question", "built-in models, by name (default: w0wa)", choices=list(fw.questions()))
+    add(arguments.MODEL, "your own models: two or more, the simplest first", action="append")
+    truths = "'best fit' (the default), posterior, or NAME=VALUE,..."
+    add("--significance TRUTH", f"also forecast σ, given {truths}", nargs="?", const="best fit")
+    add("--prior-width X", "factors on the priors' widths (default: 1)", nargs="+")
+    add("--floor X", "the least ln B01 that E counts (default: -20)", nargs="+")
+    add("--threshold", "the |ln B01| that is decisive", type=float, default=5)
 
 
-def question_of(options: argparse.Namespace) -> dict[str, Any]:
+def question_of(options: Namespace) -> dict[str, Any]:
     """The arguments of `forecast` that those options give."""
     if options.model and options.question:
         raise fw.InputError("Give --question or --model, not both.")
-    truth, named = options.significance, fw.questions()[options.question or "w0wa"]
+    if "=" in ((truth := options.significance) or ""):
+        truth = arguments.assignments(truth, "--significance")
     return {
         "current": data.current(options),
-        "models": [*map(arguments.model, options.model)] if options.model else named.models,
-        "significance": arguments.assignments(truth, "--significance")
-        if truth and "=" in truth
-        else truth,
+        "models": [*map(arguments.model, options.model or ())] or options.question or "w0wa",
+        "significance": truth,
         "threshold": options.threshold,
-        "prior_width": arguments.numbers(options.prior_width, "--prior-width"),
-        "floor": arguments.numbers(options.floor, "--floor"),
+        "prior_width": arguments.numbers(options.prior_width or ["1"], "--prior-width"),
+        "floor": arguments.numbers(options.floor or ["-20"], "--floor"),
     }
 
 
-def run(options: argparse.Namespace) -> None:
-    output.check(options)
-    if options.target is not None:
-        fraction(options.target, "--target")
-    probes, question = data.probes(options, fw.catalogue().upcoming), question_of(options)
+def report(options: Namespace) -> output.Report:
+    target = None if options.target is None else fraction(options.target, "--target")
+    probes, question = data.probes(options, fw.catalogue().upcoming()), question_of(options)
     result = fw.forecast(probes, **question)
-    table = fw.ranking(result)
-    if options.target is not None:
-        cases = list(zip(table.index, table.prior_width, strict=True))
-        scales = {
-            (label, width): _scale(probes[label], options.target, width, question)
-            for label, width in set(cases)
-        }
-        table["required_scale"] = [scales[case] for case in cases]
-    lines = preamble(result, options, question["models"])
-    if options.target is not None:
-        lines.append(f"needs ×: the factor on a survey's information for D = {options.target:g}.")
-    output.write(options, result, table, "\n".join([*lines, *_tables(result, table)]))
+    table, lines = fw.ranking(result), preamble(result, options)
+
+    @cache  # it is the same at every floor
+    def scale(label: str, width: float) -> float:
+        given = {name: question[name] for name in ("current", "models", "threshold")}
+        try:
+            return fw.required_scale(probes[label], decisiveness=target, prior_width=width, **given)
+        except OutOfReach:
+            return math.inf
+
+    if target:
+        with warnings.catch_warnings(action="ignore", category=fw.Caution):  # they were just given
+            table["required_scale"] = [*map(scale, table.index, table.prior_width)]
+        lines.append(f"needs ×: the factor on a survey's information for D = {target:g}.")
+    return output.Report([*lines, *tables(result, table, "note")], table, result)
 
 
-def _scale(probe: fw.Fisher, target: float, width: float, question: Mapping[str, Any]) -> float:
-    given = {name: question[name] for name in ("current", "models", "threshold")}
-    try:
-        with warnings.catch_warnings(
-            action="ignore", category=fw.Caution
-        ):  # the forecast gave them
-            return fw.required_scale(probe, decisiveness=target, prior_width=width, **given)
-    except OutOfReach:
-        return math.inf
-
-
-def preamble(
-    result: xr.Dataset, options: argparse.Namespace, models: Sequence[fw.Model]
-) -> list[str]:
-    lines = [f"Today's data: {options.current}", *map(model_text, models)]
-    parameters = {
-        "Matched": result.matched,
-        "Held fixed in the probes": result.fixed,
-        "Marginalized": result.marginalized,
-    }
-    lines += [f"{what}: {names}." for what, names in parameters.items() if names]
-    lines.append(
+def preamble(result: xr.Dataset, options: Namespace) -> list[str]:
+    """What a forecast rests on, and what its columns mean."""
+    names = {"Matched": result.matched, "Held fixed in the probes": result.fixed}
+    names["Marginalized"] = result.marginalized
+    return [
+        f"Today's data: {options.current}\n{result.models}",
+        *(f"{what}: {listed}." for what, listed in names.items() if listed),
         f"D: the chance of a verdict beyond |ln B| = {result.threshold:g}. "
-        "E: the expected ln B for the true model."
-    )
-    return lines
+        "E: the expected ln B for the true model.",
+    ]
 
 
-def _tables(result: xr.Dataset, table: pd.DataFrame) -> list[str]:
+def tables(result: xr.Dataset, table: pd.DataFrame, remarks: str) -> Iterator[str]:
+    """Today's odds and the rows of `table`, for each prior width and floor. `remarks` is a column of text."""
     first, *rivals = result.truth.values
-    columns = [name for name in _COLUMNS if name in table]
-    formats = {_COLUMNS[name][0]: _COLUMNS[name][1].format for name in columns}
-    lines = []
+    headings = {name: heading for name, (heading, _) in _COLUMNS.items()}
+    formats = {heading: form.format for heading, form in _COLUMNS.values()}
     for (width, floor), rows in table.groupby(["prior_width", "floor"]):
-        lines.append(f"\nThe priors above, × {width:g} as wide; floor {floor:g}.")
-        today = result.ln_b01_now.sel(prior_width=width).values.ravel()
-        for index, (rival, now) in enumerate(zip(rivals, today, strict=True), 1):
-            lines.append(
-                f"Today ln B0{index} = {now:.2f}: "
-                f"{fw.describe_evidence(now, first, rival)}.{by_chi2(result, index - 1)}"
-            )
-        shown = rows[columns].set_axis(list(formats), axis=1).rename_axis(None)
-        lines.append(shown.to_string(formatters=formats, col_space=8))
-    return lines
+        yield f"\nThe priors above, × {width:g} as wide; floor {floor:g}."
+        for i, now in enumerate(result.ln_b01_now.sel(prior_width=width).values.ravel()):
+            verdict = f"{fw.describe_evidence(now, first, rivals[i])}.{by_chi2(result, i)}"
+            yield f"Today ln B0{i + 1} = {now:.2f} (positive favours {first}): {verdict}"
+        shown = rows.filter([*_COLUMNS, *rows.filter(like="for ")]).rename(columns=headings)
+        text = output.text_of(shown, formatters=formats, float_format="{:.3f}".format).splitlines()
+        ends = [remarks, *rows[remarks]] if remarks in rows else [""] * len(text)
+        yield from (f"{row}  {end}".rstrip() for row, end in zip(text, ends, strict=True))

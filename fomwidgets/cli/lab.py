@@ -3,11 +3,11 @@
 Any other option, such as --no-browser or --port 8890, goes to JupyterLab.
 """
 
-import argparse
 import json
 import os
 import subprocess
 import sys
+from argparse import ArgumentParser, Namespace
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -16,28 +16,25 @@ from fomwidgets.io.atomic import replacing
 
 _PACKAGE = Path(fw.__file__).parent
 _MANUAL = "fomwidgets-manual"
-_FIRST_USE = "import fomwidgets as fw; fw.explore()"
+_FIRST_USE = [sys.executable, "-c", "import fomwidgets as fw; fw.explore()"]
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
+def add_options(parser: ArgumentParser) -> None:
     parser.add_argument("--copy-only", action="store_true", help="do not start JupyterLab")
-    parser.set_defaults(others=[])
+    parser.set_defaults(run=run, others=[])
 
 
-def run(options: argparse.Namespace) -> None:
+def run(options: Namespace) -> None:
     if options.copy_only and options.others:
-        raise fw.InputError(
-            f"{options.others[0]} would go to JupyterLab, which --copy-only does not start."
-        )
+        raise fw.InputError(f"{options.others[0]} is for JupyterLab. Omit it, or omit --copy-only.")
     lessons = sorted(_shipped("notebooks").glob("*.ipynb"))
     for lesson in lessons:
         copied = _write_new(Path(lesson.name), _for_a_student(lesson))
         print(f"Copied {lesson.name}" if copied else f"Kept your {lesson.name}")
     Path(_MANUAL).mkdir(exist_ok=True)
     for page in _shipped("docs").iterdir():
-        _write_new(
-            Path(_MANUAL, page.name), page.read_bytes().replace(b"](../notebooks/", b"](../")
-        )
+        content = page.read_bytes().replace(b"](../notebooks/", b"](../")
+        _write_new(Path(_MANUAL, page.name), content)
     if not options.copy_only:
         _start([lessons[0].name, *options.others])
 
@@ -71,8 +68,6 @@ def _start(arguments: list[str]) -> None:
     folders = [os.environ.get("JUPYTER_CONFIG_PATH"), str(_PACKAGE / "course" / "config")]
     environment = os.environ | {"JUPYTER_CONFIG_PATH": os.pathsep.join(filter(None, folders))}
     # After a fresh install the kernels take seconds to compile, and can do so while JupyterLab starts.
-    subprocess.Popen(
-        [sys.executable, "-c", _FIRST_USE], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-    )
+    subprocess.Popen(_FIRST_USE, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     sys.stdout.flush()
     os.execve(sys.executable, [sys.executable, "-m", "jupyterlab", *arguments], environment)

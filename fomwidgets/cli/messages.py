@@ -1,12 +1,14 @@
-"""The library's remedies name its keywords and methods. The command's name its options."""
+"""Errors and cautions. The library's remedies name its keywords, and the command's its options."""
 
+import sys
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from fomwidgets.core.errors import Complaint, InputError
+from fomwidgets.core.errors import Caution, Complaint, InputError
 
-REMEDIES = {
-    # The surveys' files, and any file that has no options of its own.
+# Today's data have each of these options too, with --current- in front.
+_FOR_ANY_FILE = {
     "kind": "Pass --kind fisher or --kind covariance.",
     "kind.wrong": "Leave out --kind, or save the matrix as a .txt file with a header.",
     "names": "In a text file add a header like '# w0 wa'; or else pass --names.",
@@ -14,33 +16,20 @@ REMEDIES = {
     "names.repeated": "Remove one, or name all the columns with --names.",
     "names.ambiguous": "Name all the columns with --names, with the one that it is.",
     "names.theta": "Rescale it, or give it another name with --names.",
+    "rename": "Name the columns with --names, spelled as in the models and the other data.",
+    "independent_of": "Use a matrix in which it is free. If these data truly do not depend on it, "
+    "say so with --independent-of.",
+}
+REMEDIES = _FOR_ANY_FILE | {
     "names.weights": "Put the run's other files beside it, or add a header that names the columns.",
     "center.file": "Correct it, or move it away.",
-    "rename": "Name the columns with --names, spelled as in the models and today's data.",
-    "independent_of": (
-        "Use a matrix in which it is free. If the survey truly does not depend on it, say so with "
-        "--independent-of."
-    ),
     "year": "Give it one with --year LABEL=2030.",
     "without": "Leave this probe out.",
     # Today's data.
-    "current.kind": "Pass --current-kind fisher or --current-kind covariance.",
-    "current.kind.wrong": "Leave out --current-kind, or save the matrix as a .txt file with a header.",
-    "current.names": "In a text file add a header like '# w0 wa'; or else pass --current-names.",
-    "current.names.wrong": "Give --current-names one name for each, in order.",
-    "current.names.repeated": "Remove one, or name all the columns with --current-names.",
-    "current.names.ambiguous": "Name all the columns with --current-names, with the one that it is.",
-    "current.names.theta": "Rescale it, or give it another name with --current-names.",
-    "current.names.weights": (
-        "Put the run's other files beside it, or name every column: "
-        "--current-names weight,minuslogpost,..."
-    ),
+    **{f"current.{key}": text.replace("--", "--current-") for key, text in _FOR_ANY_FILE.items()},
+    "current.names.weights": "Put the run's other files beside it, or name every column: "
+    "--current-names weight,minuslogpost,...",
     "current.center.file": "Correct it, or move it away and pass --center.",
-    "current.rename": "Name the columns with --current-names, spelled as in the models.",
-    "current.independent_of": (
-        "Use a matrix in which it is free. If today's data truly do not depend on it, say so with "
-        "--current-independent-of."
-    ),
     "current_holds": "Say what your data hold with --current-holds, or 'none' if they hold nothing.",
     "center": "Give the best fit with --center NAME=VALUE,...",
     "center.wrong": "Give it as --center NAME=VALUE,...",
@@ -48,10 +37,8 @@ REMEDIES = {
     "bounds": "Put the run's file of priors beside it.",
     "burn_in": "If its start is at fault, change --burn-in.",
     "same_data": "If they do hold the same data, say so with --same-data.",
-    "flat_priors": (
-        "Give the range of each flat prior for which it returned 0, as in --flat-priors w0=-3:1,wa=-3:2; "
-        "or --flat-priors none, if its prior was normalized."
-    ),
+    "flat_priors": "Give the range of each flat prior for which it returned 0, as in --flat-priors "
+    "w0=-3:1,wa=-3:2; or --flat-priors none, if its prior was normalized.",
     "sampled": "Leave the derived columns out of the file.",
     "burn_in.wrong": "Give --burn-in a fraction below 1 or a whole number of rows.",
     "burn_in.long": "Cut fewer rows with --burn-in, or give a fraction.",
@@ -67,11 +54,19 @@ REMEDIES = {
 """What to do on the command line, for each `Complaint.argument`."""
 
 
-def for_command(complaint: Exception | str) -> str:
-    """An error's or a warning's message, with the command's own remedy where it has one."""
+def complain(complaint: Exception | str, kind: str = "") -> None:
+    """Print an error or a warning, with the command's own remedy where it has one."""
     if isinstance(complaint, Complaint) and complaint.argument in REMEDIES:
-        return f"{complaint.problem} {REMEDIES[complaint.argument]}"
-    return str(complaint)
+        complaint = f"{complaint.problem} {REMEDIES[complaint.argument]}"
+    print(f"fomwidgets: {kind}{complaint}", file=sys.stderr)
+
+
+@contextmanager
+def printing_cautions() -> Iterator[None]:
+    """Give warnings without Python's file and line."""
+    with warnings.catch_warnings(action="always", category=Caution):
+        warnings.showwarning = lambda message, *_, **__: complain(message, "caution: ")
+        yield
 
 
 @contextmanager
@@ -80,7 +75,6 @@ def about_current() -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        argument = f"current.{error.argument}"
-        if argument not in REMEDIES:
+        if (argument := f"current.{error.argument}") not in REMEDIES:
             raise
         raise InputError(error.problem, argument, error.remedy) from None

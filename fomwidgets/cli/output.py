@@ -1,17 +1,14 @@
 """Where a command's result goes."""
 
-import argparse
-import sys
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
 import fomwidgets as fw
-from fomwidgets.cli.messages import for_command
+from fomwidgets.cli import arguments
 from fomwidgets.io import tables
 from fomwidgets.io.atomic import replacing
 
@@ -19,71 +16,55 @@ TABLES = (".csv", ".tex")
 _ALL = (*TABLES, ".nc", ".html", ".pdf", ".png")
 
 
-def add_arguments(parser: argparse.ArgumentParser, suffixes: tuple[str, ...] = _ALL) -> None:
-    group = parser.add_argument_group("output")
-    group.add_argument(
-        "-o",
-        "--output",
-        type=Path,
-        action="append",
-        default=[],
-        metavar="PATH",
-        help=f"also write a file: {', '.join(suffixes)}; may be repeated",
-    )
-    if ".pdf" in suffixes:
-        group.add_argument(
-            "--view",
-            help="the figure that .pdf and .png show, such as distribution (default: the first)",
-        )
-    group.add_argument("--force", action="store_true", help="replace a file that exists")
-    group.add_argument("--csv", action="store_true", help="print CSV in place of the table")
+class Report(NamedTuple):
+    """What a command found: `lines` to print, a `table` to export, and a `result` to save or draw."""
+
+    lines: list[str]
+    table: pd.DataFrame
+    result: Any = None
 
 
-def check(options: argparse.Namespace, suffixes: tuple[str, ...] = _ALL) -> None:
-    """Refuse a bad path before any work is done."""
-    for path in options.output:
-        if path.suffix.lower() not in suffixes:
-            raise fw.InputError(
-                f"Cannot tell the format of {path}. End it in {', '.join(suffixes)}."
-            )
+Command = Callable[[Namespace], Report]
+
+
+def add_options(parser: ArgumentParser, command: Command, formats: tuple[str, ...] = _ALL) -> None:
+    """Make a subcommand print what `command` reports, and offer to write it in these formats."""
+    add, listed = arguments.group(parser, "output"), ", ".join(formats)
+    add("-o/--output PATH", f"also write {listed}; may be repeated", type=Path, action="append")
+    if ".pdf" in formats:
+        add("--view", "the figure for .pdf and .png, such as distribution (default: the first)")
+    add("--force", "replace a file that exists", action="store_true")
+    add("--csv", "print CSV in place of the table", action="store_true")
+    parser.set_defaults(run=lambda options: _run(command, formats, options), output=[])
+
+
+def text_of(table: pd.DataFrame, **formats: Any) -> str:
+    """A table to print, with the `formats` of ``DataFrame.to_string``."""
+    return table.rename_axis(index=None, columns=None).to_string(col_space=8, na_rep="", **formats)
+
+
+def _run(command: Command, formats: tuple[str, ...], options: Namespace) -> None:
+    for path in options.output:  # a bad path is refused before any work is done
+        if path.suffix.lower() not in formats:
+            raise fw.InputError(f"Cannot tell the format of {path}. Use {', '.join(formats)}.")
         if path.exists() and not options.force:
-            raise fw.InputError(
-                f"{path} exists. Choose another name, or pass --force to replace it."
-            )
-
-
-def write(options: argparse.Namespace, result: Any, table: pd.DataFrame, report: str) -> None:
-    """Write the files, then print the report."""
+            raise fw.InputError(f"{path} exists. Choose another name, or replace it with --force.")
+    report = command(options)
     for path in options.output:
-        suffix = path.suffix.lower()
-        if suffix == ".nc":
-            fw.save(result, path)
-        elif suffix == ".html":
-            fw.export_html(result, path)
-        elif suffix in (".pdf", ".png"):
-            from fomwidgets.widgets.figures import figure_file  # slow to import
-
-            content = figure_file(result, options.view, suffix[1:])
-            with replacing(path) as temporary:
-                temporary.write_bytes(content)
-        else:
-            with replacing(path) as temporary:
-                text = tables.to_csv(table) if suffix == ".csv" else tables.to_latex(table)
-                temporary.write_text(text, encoding="utf-8")
-    print(tables.to_csv(table).rstrip() if options.csv else report)
+        _write(report, path, options)
+    print(tables.to_csv(report.table).rstrip() if options.csv else "\n".join(report.lines))
 
 
-def complain(message: str) -> None:
-    """Print an error or a caution."""
-    print(f"fomwidgets: {message}", file=sys.stderr)
+def _write(report: Report, path: Path, options: Namespace) -> None:
+    suffix = path.suffix.lower()
+    if suffix in (".nc", ".html"):
+        (fw.save if suffix == ".nc" else fw.export_html)(report.result, path)
+        return
+    if suffix in TABLES:
+        content = (tables.to_csv if suffix == ".csv" else tables.to_latex)(report.table).encode()
+    else:
+        from fomwidgets.widgets.figures import figure_file  # slow to import
 
-
-@contextmanager
-def printing_cautions() -> Iterator[None]:
-    """Give warnings without Python's file and line."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("always", fw.Caution)
-        warnings.showwarning = lambda message, *_, **__: complain(
-            f"caution: {for_command(message)}"
-        )
-        yield
+        content = figure_file(report.result, options.view, suffix[1:])
+    with replacing(path) as temporary:
+        temporary.write_bytes(content)

@@ -16,12 +16,10 @@ def check(number: str, answer: Any) -> None:
     if answer is ...:
         print("Put your answer, or the code that computes it, in place of the three dots.")
         return
-    if getattr(answer, "size", None) == 1:  # as a slice of a result is
-        answer = answer.item()
-    if abs(finite(answer, "Your answer") - exercise.solve()) <= exercise.within:
-        print(f"Right: {answer:.4g}.")
-    else:
-        print(f"{answer:.4g} is not right. Hint: {exercise.hint}")
+    # A slice of a result is an array of one number.
+    x = finite(answer.item() if getattr(answer, "size", None) == 1 else answer, "Your answer")
+    is_right = abs(x - exercise.solve()) <= exercise.within
+    print(f"Right: {x:.4g}." if is_right else f"{x:.4g} is not right. Hint: {exercise.hint}")
 
 
 def solution(number: str) -> None:

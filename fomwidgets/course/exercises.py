@@ -112,11 +112,8 @@ def mean_future_belief() -> float:
     """It equals today's probability of ΛCDM, whatever the survey. If we expected our belief to move
     one way, we should have moved it already.
     """
-    result = fw.forecast(
-        fw.catalogue()["DESI final"],
-        current=fw.today("desi-dr2+cmb"),
-        utility=lambda outcomes: outcomes.probabilities[0],
-    )
+    survey, today = fw.catalogue()["DESI final"], fw.today("desi-dr2+cmb")
+    result = fw.forecast(survey, current=today, utility=lambda outcomes: outcomes.probabilities[0])
     return result.utility.item()
 
 

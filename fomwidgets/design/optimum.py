@@ -91,15 +91,14 @@ def optimize_design(
 
     def merits(question: Question) -> Array:
         if merit == "detf_fom":
-            return np.array([*forecaster.problem(question).detf_fom.values()])
-        return forecaster.part(question, executor=executor)[merit].values
+            return np.array([*forecaster.problem(question).detf_fom.values()])[:, None]
+        part = forecaster.part(question, executor=executor)
+        return part[merit].values.reshape(len(question.probes), -1)
 
     def cases(points: Array, questions: list[Question] = searched) -> Array:
         """Each design's merit in every case, shape (designs, cases); for the mean, in one."""
         probes = {f"design {i}": space.built(build, design(u)) for i, u in enumerate(points)}
-        found = np.hstack(
-            [merits(x.but(probes=probes)).reshape(len(probes), -1) for x in questions]
-        )
+        found = np.hstack([merits(question.but(probes=probes)) for question in questions])
         return found.mean(axis=1, keepdims=True) if over == "mean" else found
 
     def spare(u: Array) -> float:
@@ -150,10 +149,7 @@ def _affordable(spare: Spare, cheapest: Array, u: Array) -> Array:
 
 
 def _climb(cases: Callable[[Array], Array], spare: Spare, start: Array, smooth: bool) -> Array:
-    """Maximize t with every case above it, which is smooth even where the worst case changes.
-
-    The unknowns are x = (u, t).
-    """
+    """Maximize t over x = (u, t), with every case above t. That is smooth where the worst case changes."""
     step = _EXACT_STEP if smooth else _SAMPLED_STEP
 
     def jacobian(x: Array) -> Array:

@@ -74,15 +74,10 @@ def required_size(
     target = positive(sigma, "sigma") if decisiveness is None else checked_target(decisiveness)
     (name, (low, high)), *others = checked_bounds(bounds).items()
     if others:
-        raise InputError(
-            "Give the range of one design parameter, and fix the rest in the function."
-        )
+        raise InputError("Give the range of only one design parameter. Fix the rest in build.")
 
-    options: dict[str, Any] = {
-        "models": models,
-        "prior_width": positive(prior_width, "prior_width"),
-    }
-    options |= {"threshold": threshold, "significance": None if sigma is None else truth}
+    options: dict[str, Any] = {"threshold": threshold, "significance": truth if sigma else None}
+    options |= {"models": models, "prior_width": positive(prior_width, "prior_width")}
     question = Question({"the survey": built(build, {name: high})}, current, **options)
     forecaster = Forecaster()
     warn(forecaster.problem(question).cautions)
@@ -96,29 +91,27 @@ def required_size(
         trusted = np.logical_and.accumulate(np.ravel(errors) < _MOST_ERROR).sum()
         return found[merit].values.reshape(len(sizes), -1).max(axis=1).tolist(), trusted
 
-    sizes, values = _scan(low, high), list[float]()
+    sizes, scanned = _scan(low, high), dict[float, float]()
     batch = len(sizes) if exact else _AT_ONCE
     for start in range(0, len(sizes), batch):
         merits, trusted = forecast(*sizes[start : start + batch])
-        values += merits[:trusted]
-        if trusted < len(merits) or max(values) >= target:
+        scanned.update(zip(sizes[start:], merits[:trusted], strict=False))
+        if trusted < len(merits) or max(merits) >= target:
             break
-    if not values:
+    if not scanned:
         raise InputError(f"At {name} = {low:g} the forecast is too uncertain. Lower that bound.")
 
     noise = 1e-7 if exact else 0.01
-    size, reached = _first_reaching(lambda x: forecast(x)[0][0], sizes, values, target, noise)
-    if reached < target:
-        remedy = (
-            "Widen that range, or add a probe that breaks a degeneracy or lifts a systematic floor."
-        )
-        if len(values) < len(sizes):
-            remedy = "Beyond that range the survey is too nonlinear to forecast. Narrow the priors."
-        raise OutOfReach(
-            f"A {merit} of {target:g} is out of reach for {name} from {low:g} to "
-            f"{sizes[len(values) - 1]:g}: the most is {reached:.4f}, at {name} = {size:.4g}. {remedy}"
-        )
-    return size
+    size, reached = _first_reaching(lambda x: forecast(x)[0][0], scanned, target, noise)
+    if reached >= target:
+        return size
+    remedy = "Widen that range, or add a probe that breaks a degeneracy or lifts a systematic floor"
+    if len(scanned) < len(sizes):
+        remedy = "Beyond that range the survey is too nonlinear to forecast. Narrow the priors"
+    raise OutOfReach(
+        f"A {merit} of {target:g} is out of reach for {name} from {low:g} to {max(scanned):g}: "
+        f"the most is {reached:.4f}, at {name} = {size:.4g}. {remedy}."
+    )
 
 
 def _scan(low: float, high: float) -> list[float]:
@@ -130,29 +123,23 @@ def _scan(low: float, high: float) -> list[float]:
 
 
 def _first_reaching(
-    at: Callable[[float], float],
-    sizes: list[float],
-    values: list[float],
-    target: float,
-    noise: float,
+    merit: Callable[[float], float], scanned: dict[float, float], target: float, noise: float
 ) -> tuple[float, float]:
-    """The least size that reaches the target, and the target; or else the best size, and its D.
+    """The least size that reaches the target, and the target; or else the best size, and its merit.
 
-    The `values` are D at the first of the `sizes`. A peak that is within their `noise` is none.
+    A peak among the `scanned` merits is looked into only if it stands above their `noise`.
     """
-    best = sizes[int(np.argmax(values))], max(values)
-    for i, (size, value) in enumerate(zip(sizes, values, strict=False)):
-        is_peak = 0 < i < len(values) - 1 and value > max(values[i - 1], values[i + 1]) + noise
-        if is_peak and value < target:
+    sizes, values, peaks = [*scanned], [*scanned.values()], dict(scanned)
+    for i, (size, value) in enumerate(scanned.items()):
+        if 0 < i < len(values) - 1 and max(values[i - 1], values[i + 1]) + noise < value < target:
             ends = sizes[i - 1], sizes[i + 1]
-            tolerance = {"xatol": 1e-5 * (ends[1] - ends[0])}
-            peak = scipy.optimize.minimize_scalar(lambda x: -at(x), bounds=ends, options=tolerance)
+            near = {"xatol": 1e-5 * (ends[1] - ends[0])}
+            peak = scipy.optimize.minimize_scalar(lambda x: -merit(x), bounds=ends, options=near)
             size, value = float(peak.x), -peak.fun
-            best = max(best, (size, value), key=lambda pair: pair[1])
-        if value >= target and i == 0:
-            return size, target
+            peaks[size] = value
         if value >= target:
-            precision = {"xtol": 1e-300, "rtol": min(1e-3 * noise, 1e-7)}
-            root = scipy.optimize.brentq(lambda x: at(x) - target, sizes[i - 1], size, **precision)
-            return root, target
-    return best
+            if i > 0:
+                below, near = sizes[i - 1], {"xtol": 1e-300, "rtol": min(1e-3 * noise, 1e-7)}
+                size = scipy.optimize.brentq(lambda x: merit(x) - target, below, size, **near)
+            return size, target
+    return max(peaks.items(), key=lambda peak: peak[1])

@@ -118,7 +118,7 @@ def by_year(
         raise InputError("years must list one or more whole numbers, as range(2027, 2040) does.")
 
     shares = {int(year): _counted(surveys, strength, year) for year in listed}
-    # Years in which nothing is released share one probe, which is then forecast once.
+    # Years with the same surveys share one probe, so that it is prepared once.
     sums = {tuple(x.items()): _sum(surveys, x) for x in shares.values()}
     probes = {design_axes.label({"year": y}): sums[tuple(x.items())] for y, x in shares.items()}
     return probes, shares

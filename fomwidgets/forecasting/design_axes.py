@@ -13,10 +13,8 @@ from fomwidgets.core.linalg import Array
 
 def label(design: Mapping[str, Any], digits: int = 10) -> str:
     """The name of one design as a probe."""
-    return ", ".join(
-        f"{name} = {x:.{digits}g}" if isinstance(x, float) else f"{name} = {x}"
-        for name, x in design.items()
-    )
+    texts = {name: f"{x:.{digits}g}" if isinstance(x, float) else x for name, x in design.items()}
+    return ", ".join(f"{name} = {text}" for name, text in texts.items())
 
 
 def designs(axes: Mapping[str, list[Any]]) -> dict[str, dict[str, Any]]:

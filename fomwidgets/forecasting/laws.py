@@ -14,6 +14,7 @@ from fomwidgets.forecasting.exact import Law
 from fomwidgets.forecasting.sampling.histogram import Histogram
 from fomwidgets.forecasting.sampling.tally import EDGES
 
+_OfLaw = Callable[[Law | Histogram, Array], Array]
 _HISTOGRAM = "ln_b01_histogram"
 _LAW = ("ln_b01_ceiling", "mode_gain", "mode_offset")
 
@@ -89,21 +90,14 @@ def verdicts(result: xr.Dataset) -> xr.Dataset:
 def expected_absolute_evidence(result: xr.Dataset) -> xr.DataArray:
     """⟨|max(ln B01, floor)|⟩: the variant of E that also rewards support for the false model."""
     # With a floor f ≤ 0, |max(x, f)| = 2 max(x, 0) − max(x, f).
-    at_zero, at_floor = (
-        _along(result, "floor", floor, lambda law, x: law.at(x)[2])
-        for floor in (0.0, result.floor.values)
-    )
+    at_zero = _along(result, "floor", 0.0, lambda law, x: law.at(x)[2])
+    at_floor = _along(result, "floor", result.floor.values, lambda law, x: law.at(x)[2])
     absolute = (2 * at_zero.drop_vars("floor") - at_floor) * result.model_probability
     mean = absolute.sum("truth").transpose(*result.expected_evidence.dims)
     return mean.drop_attrs().rename("expected_absolute_evidence")
 
 
-def _along(
-    result: xr.Dataset,
-    axis: str,
-    values: ArrayLike,
-    function: Callable[[Law | Histogram, Array], Array],
-) -> xr.DataArray:
+def _along(result: xr.Dataset, axis: str, values: ArrayLike, function: _OfLaw) -> xr.DataArray:
     """Label `function(law, values)`. A single value gives a scalar coordinate, as in xarray."""
     points = np.asarray(values, dtype=float)
     if points.ndim > 1 or not points.size or np.isnan(points).any():

@@ -22,9 +22,8 @@ def ranking(result: xr.Dataset, by: str = "decisiveness") -> pd.DataFrame:
     result = with_all_axes(result)
     if by == "sigma" and "sigma" not in result:
         raise InputError('To rank by sigma, pass significance="best fit" to forecast().')
-    misleading = verdicts(result).misleading
     errors = [f"{name}_error" for name in FIGURES_OF_MERIT if f"{name}_error" in result]
-    columns = result[[*FIGURES_OF_MERIT, *errors]].assign(misleading=misleading)
+    columns = result[[*FIGURES_OF_MERIT, *errors]].assign(misleading=verdicts(result).misleading)
     if "sigma" in result:
         best = result[["sigma", "sigma_probability"]]
         best = best.max("rival") if "rival" in best.dims else best

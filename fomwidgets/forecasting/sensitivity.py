@@ -1,6 +1,6 @@
 """`prior_sensitivity`: how much of a forecast is the prior."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -12,7 +12,7 @@ from fomwidgets.core.errors import InputError, about
 from fomwidgets.core.linalg import Array
 from fomwidgets.core.models import Model
 from fomwidgets.core.parameters import LOWER_BOUNDS
-from fomwidgets.core.priors import Normal, Prior, Uniform
+from fomwidgets.core.priors import Normal, Uniform
 from fomwidgets.forecasting.dataset import with_all_axes
 from fomwidgets.forecasting.forecaster import Forecaster
 from fomwidgets.forecasting.question import Question
@@ -51,7 +51,8 @@ def prior_sensitivity(result: xr.Dataset, widths: Sequence[float] = (0.25, 4)) -
     question = question_again(with_all_axes(result), forecaster)
     question = question.but(prior_width=grid, floor=question.floor[:1])
     families = {"as given": question.models}
-    if (other := _reshaped(question.models)) != question.models:
+    other = tuple(_reshaped(model, question.models[0].fixed) for model in question.models)
+    if other != question.models:
         families["other"] = other
     parts, lowest = [], []
     for shape, models in families.items():
@@ -68,9 +69,8 @@ def prior_sensitivity(result: xr.Dataset, widths: Sequence[float] = (0.25, 4)) -
     found["ln_b01_range"] = "end", [min(lowest), _odds(found).max()]
     if "delta_chi2_now" in parts[0]:
         found["ln_b01_bound"] = -parts[0].delta_chi2_now.max() / 2
-    family = f"priors from {ends[0]:g} to {ends[1]:g} times as wide"
-    if len(families) > 1:
-        family += ", flat or Gaussian"
+    shapes = ", flat or Gaussian" if len(families) > 1 else ""
+    family = f"priors from {ends[0]:g} to {ends[1]:g} times as wide{shapes}"
     found.attrs = {"family": family, "summary": _summary(found, family, question.models)}
     return found
 
@@ -91,23 +91,18 @@ def question_again(result: xr.Dataset, forecaster: Forecaster) -> Question:
     )
 
 
-def _reshaped(models: tuple[Model, ...]) -> tuple[Model, ...]:
-    null = models[0].fixed
-
-    def other(model: Model, name: str, prior: Prior) -> Prior:
+def _reshaped(model: Model, null: Mapping[str, float]) -> Model:
+    """The model with flat priors for Gaussian ones and the reverse, where the `null` stays inside."""
+    parameters = dict(model.parameters)
+    for name, prior in model.priors.items():
         if name in (*LOWER_BOUNDS, *model.inputs) or name not in null or model.correlations:
-            return prior
+            continue
         if type(prior) is Uniform and prior.low < null[name] < prior.high:
-            return Normal(prior.mean, prior.half_width / 3**0.5)
+            parameters[name] = Normal(prior.mean, prior.half_width / 3**0.5)
         if isinstance(prior, Normal) and abs(null[name] - prior.mean) < 3**0.5 * prior.sigma:
-            return Uniform(prior.mean - 3**0.5 * prior.sigma, prior.mean + 3**0.5 * prior.sigma)
-        return prior
-
-    def reshaped(model: Model) -> Model:
-        priors = {name: other(model, name, prior) for name, prior in model.priors.items()}
-        return replace(model, parameters={**model.parameters, **priors})
-
-    return tuple(map(reshaped, models))
+            half_width = 3**0.5 * prior.sigma
+            parameters[name] = Uniform(prior.mean - half_width, prior.mean + half_width)
+    return replace(model, parameters=parameters)
 
 
 def _odds(found: xr.Dataset) -> Array:
@@ -138,11 +133,8 @@ def _summary(found: xr.Dataset, family: str, models: tuple[Model, ...]) -> str:
     text += f", so none favours {rival}{margin}."
     if "ln_b01_bound" in found:
         text += f" No prior at all can take it below {found.ln_b01_bound.item():.1f}."
-    chances, evidences = (
-        found[x].transpose(..., "probe").values.reshape(-1, len(names))
-        for x in ("decisiveness", "expected_evidence")
-    )
-    orders = np.array([*map(best_first, chances, evidences)])
+    cases = found.stack(prior=["shape", "prior_width"]).transpose("prior", ...)
+    orders = np.array([*map(best_first, cases.decisiveness.values, cases.expected_evidence.values)])
     leaders = list(dict.fromkeys(orders[:, 0].tolist()))
     least, most = found.decisiveness_range.values[leaders[0]]
     whose = f" of {names[leaders[0]]}" if len(names) > 1 else ""

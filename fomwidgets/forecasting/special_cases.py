@@ -32,10 +32,8 @@ def special_cases(result: xr.Dataset) -> xr.Dataset:
     """
     result = with_all_axes(result)
     if "mode_gain" not in result:
-        raise InputError(
-            "These need two nested models with Normal priors. For other models, use utility= with "
-            "uncertainty=."
-        )
+        remedy = "For other models, pass utility= and uncertainty= to forecast()."
+        raise InputError(f"The special cases need two nested models with Normal priors. {remedy}")
     law = Law(*(result[name].values for name in law_names(result)))
     threshold = result.attrs["threshold"]
     gain, offset, axes = law.gain, law.offset, result.mode_axis.values
