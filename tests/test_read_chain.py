@@ -257,6 +257,15 @@ def test_names(read):
             read(RUNS["multinest"], names=names)
 
 
+@pytest.mark.parametrize(("theirs", "ours"), [("Alens", "alens"), ("M_tot", "mnu"), ("m", "mnu")])
+def test_a_parameter_has_one_name_whether_it_is_held_or_varied(read, theirs, ours):
+    label = "\\sum m_\\nu" if theirs == "m" else theirs
+    files = {"run.paramnames": f"omegam\n{theirs} {label}", "run.ranges": f"{theirs} 0.5 0.5"}
+    varied = files | {"run_1.txt": table(1, 5, X, X), "run.ranges": ""}
+    assert read(varied).names == ("omegam", ours)
+    assert read(files | {"run_1.txt": table(1, 5, X, 0.5)}).fixed == {ours: 0.5}
+
+
 def test_two_columns_never_share_a_name(read):
     chain = read({"run.txt": "w w0 om Omega_m omega_b\n-1 2 3 4 5\n"})
     assert chain.names == ("w", "w0", "omegam", "Omega_m", "omega_b")

@@ -7,16 +7,12 @@ from fomwidgets.io import text
 
 
 class Listed(NamedTuple):
-    """A parameter's name, its LaTeX label, and whether a star marks it as derived.
-
-    `line` is where it is listed. `last` is that line's last word, which in CosmicFish's is a value.
-    """
+    """One parameter's line."""
 
     name: str
-    label: str
-    is_derived: bool
-    line: int
-    last: str
+    label: str  # in LaTeX
+    is_derived: bool  # as a star after its name says
+    last: text.Line  # the line's last word, which in CosmicFish's is the fiducial value
 
 
 def read_paramnames(path: Path) -> list[Listed]:
@@ -25,7 +21,6 @@ def read_paramnames(path: Path) -> list[Listed]:
     for number, line in text.entries(path):
         name, *rest = line.split("#")[0].split()
         label = " ".join(rest[:-1] if rest and text.is_number(rest[-1]) else rest)
-        listed.append(
-            Listed(name.removesuffix("*"), label, name.endswith("*"), number, "".join(rest[-1:]))
-        )
+        last = number, "".join(rest[-1:])
+        listed.append(Listed(name.removesuffix("*"), label, name.endswith("*"), last))
     return listed

@@ -1,4 +1,4 @@
-"""Users' chains: `identify` finds the format, its module reads a `Run`, `assemble` makes the `Chain`."""
+"""Users' chains: `identify` finds the format, its module reads it, and `reading` makes the `Chain`."""
 
 from fomwidgets.io.chains.reading import read_chain
 

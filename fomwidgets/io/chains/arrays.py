@@ -9,11 +9,11 @@ import xarray as xr
 from fomwidgets.core.errors import InputError, quoted
 from fomwidgets.io import binary
 from fomwidgets.io.chains import table
-from fomwidgets.io.chains.rows import Rows, check_size
-from fomwidgets.io.chains.run import Files, Kind, Run, unnamed
+from fomwidgets.io.chains.rows import ChainRows, check_size
+from fomwidgets.io.chains.run import Files, Kind, RawRun, unnamed
 
 
-def read_hdf5(files: Files) -> Run:
+def read_hdf5(files: Files) -> RawRun:
     """Read ArviZ's posterior, or the steps that emcee has taken so far."""
     import h5py  # slow to import, and needed only here
 
@@ -22,28 +22,23 @@ def read_hdf5(files: Files) -> Run:
     try:
         with h5py.File(files.chains[0], "r", locking=False) as file:
             groups = {name: group for name, group in file.items() if isinstance(group, h5py.Group)}
-            runs = [
-                group for group in groups.values() if isinstance(group.get("chain"), h5py.Dataset)
-            ]
-            if "posterior" not in groups:
-                if len(runs) != 1:
-                    raise InputError(
-                        f"It is HDF5, and holds {len(runs)} emcee runs and no posterior of ArviZ, but "
-                        f"{quoted(file) or 'nothing'}. Load it yourself, and pass the samples."
-                    )
+            runs = [x for x in groups.values() if isinstance(x.get("chain"), h5py.Dataset)]
+            if "posterior" not in groups and len(runs) == 1:
                 return _emcee(runs[0])
+            if "posterior" not in groups:
+                found = f"{len(runs)} emcee runs and no ArviZ posterior among [{quoted(file)}]"
+                raise InputError(f"The HDF5 file holds {found}. Load it, and pass the samples.")
         with xr.open_dataset(files.chains[0], engine="h5netcdf", group="posterior") as posterior:
             return from_draws(posterior)
     except InputError:
         raise
     except (KeyError, RuntimeError, TypeError, ValueError) as error:  # h5py's, for a damaged file
-        raise InputError(f"It is a damaged HDF5 file ({error}). Get a clean copy.") from None
+        raise InputError(f"The HDF5 file is damaged ({error}). Get a clean copy.") from None
 
 
-def from_draws(posterior: xr.Dataset) -> Run:
+def from_draws(posterior: xr.Dataset) -> RawRun:
     """Read ArviZ's variables, by ``chain`` and ``draw``. Each element of a vector gets a column."""
-    names: list[str] = []
-    blocks: list[np.ndarray] = []
+    names, blocks = list[str](), list[np.ndarray]()
     for name, variable in posterior.data_vars.items():
         if {"chain", "draw"} <= {*variable.dims} and variable.dtype.kind in "fiub":
             check_size(variable.size + sum(block.size for block in blocks))
@@ -51,44 +46,38 @@ def from_draws(posterior: xr.Dataset) -> Run:
             names += [f"{name}{list(index) or ''}" for index in np.ndindex(values.shape[2:])]
             blocks.append(values.reshape(*values.shape[:2], -1))
     if not blocks or not blocks[0].size:
-        raise InputError(
-            "It has no samples with the axes 'chain' and 'draw'. Give ArviZ's posterior."
-        )
-    chains = np.dstack(blocks).astype(float)
-    return Run("ArviZ", Kind.CUT_MCMC, names, [Rows(x, f"chain {i}") for i, x in enumerate(chains)])
+        raise InputError("No variable has the axes 'chain' and 'draw'. Give ArviZ's posterior.")
+    chains = [ChainRows(x, f"chain {i}") for i, x in enumerate(np.dstack(blocks).astype(float))]
+    return RawRun("ArviZ", Kind.CUT_MCMC, names, chains)
 
 
-def read_npy(files: Files) -> Run:
+def read_npy(files: Files) -> RawRun:
     """Read rows of samples, or emcee's steps × walkers × parameters, in either order of the first two."""
     array = binary.mapped(files.chains[0])
     check_size(array.size)
     if array.dtype.names and array.ndim == 1:
         return table.from_frame("NumPy", pd.DataFrame(np.array(array)))
+    found = f"The file holds an array of {array.dtype} and shape {array.shape}."
     if array.dtype.kind not in "fiu" or array.ndim not in (1, 2, 3) or not array.size:
-        raise InputError(
-            f"It holds an array of {array.dtype} and shape {array.shape}. Save real numbers, with a row "
-            "for each sample."
-        )
+        raise InputError(f"{found} Save real numbers, with a row for each sample.")
     values = np.array(array, dtype=float)
     if values.ndim == 3:
         steps = values if len(values) > values.shape[1] else values.swapaxes(0, 1)
         return _by_walker("NumPy", steps, unnamed(steps.shape[2]))
     values = values.reshape(len(values), -1)
     if len(values) <= values.shape[1]:
-        raise InputError(
-            f"Its shape is {array.shape}, and a chain has more rows than columns. Transpose it; or, if it "
-            "is a matrix, use read_fisher."
-        )
-    return Run("NumPy", Kind.UNKNOWN, unnamed(values.shape[1]), [Rows(values)], headerless=True)
+        raise InputError(f"{found} A chain has more rows. Transpose it, or use read_fisher.")
+    columns = unnamed(values.shape[1])
+    return RawRun("NumPy", Kind.UNKNOWN, columns, [ChainRows(values)], headerless=True)
 
 
-def _emcee(group: Any) -> Run:
+def _emcee(group: Any) -> RawRun:
     """The arrays are allocated ahead, so beyond the steps taken they hold zeros."""
     chain, taken = group["chain"], group.attrs.get("iteration")
     if chain.ndim != 3 or chain.dtype.kind != "f" or not isinstance(taken, np.integer):
-        raise InputError("Its 'chain' is not as emcee writes it. Give a file from HDFBackend.")
+        raise InputError("The file's 'chain' is not as emcee writes it. Use emcee's HDFBackend.")
     if not (0 < taken <= len(chain) and chain.size):
-        raise InputError(f"It records {taken} steps and holds {len(chain)}. Let the run go on.")
+        raise InputError(f"The run records {taken} steps and holds {len(chain)}. Let it go on.")
     check_size(int(taken) * chain.shape[1] * chain.shape[2])
     steps, names = chain[:taken].astype(float, copy=False), unnamed(chain.shape[2])
     if "log_prob" in group:
@@ -96,8 +85,7 @@ def _emcee(group: Any) -> Run:
     return _by_walker("emcee", steps, names)
 
 
-def _by_walker(code: str, steps: Any, names: list[str], *others: str) -> Run:
-    walkers = [Rows(steps[:, index], f"walker {index}") for index in range(steps.shape[1])]
-    run = Run(code, Kind.RAW_MCMC, [*names, *others], walkers)
-    run.notes.append(f"{len(steps)} steps, {len(walkers)} walkers, {len(names)} parameters")
-    return run
+def _by_walker(code: str, steps: Any, names: list[str], *others: str) -> RawRun:
+    walkers = [ChainRows(steps[:, index], f"walker {index}") for index in range(steps.shape[1])]
+    note = f"{len(steps)} steps, {len(walkers)} walkers, {len(names)} parameters"
+    return RawRun(code, Kind.RAW_MCMC, [*names, *others], walkers, notes=[note])

@@ -7,23 +7,16 @@ from fomwidgets.core.errors import InputError
 from fomwidgets.core.linalg import Array
 from fomwidgets.io.chains import columns
 from fomwidgets.io.chains.densities import fit_of
-from fomwidgets.io.chains.rows import Rows
-from fomwidgets.io.chains.run import Kind, Run, are_counts
+from fomwidgets.io.chains.rows import ChainRows
+from fomwidgets.io.chains.run import Kind, RawRun, are_counts
 
 DEFAULT_BURN_IN = 0.3
 _TRIAL = 0.05  # a chain with under this share of the longest one's rows never left its start
 _FAR = 3.0  # in ln P: how far a first row must lie below all of the second half
 _SLOW, _LEAST_ROWS = 4, 200  # the autocorrelation time that shows a Markov chain, in so many rows
 
-_WHY_UNCUT = {
-    Kind.RAW_MCMC: "as asked",
-    Kind.CUT_MCMC: "it is taken as already cut; if not, pass burn_in",
-    Kind.NESTED: "nested samples have none",
-    Kind.UNKNOWN: "if these rows are raw MCMC, pass burn_in",
-}
 
-
-def settle_kind(run: Run) -> None:
+def settle_kind(run: RawRun) -> None:
     """Let the rows overrule what the format suggests that they are."""
     if run.kind is Kind.NESTED:
         return
@@ -31,26 +24,22 @@ def settle_kind(run: Run) -> None:
     tables = [dict(zip(run.columns, rows.values.T, strict=True)) for rows in run.chains]
     counted = weight is None or (not logarithmic and are_counts(tables[0][weight]))
     fits = [fit for table in tables if (fit := fit_of(run, table)) is not None]
+    may_be_raw = run.kind is Kind.CUT_MCMC or (run.kind is Kind.UNKNOWN and counted)
     if fits and all(map(_rises, fits)):
         run.kind = run.kind if counted else Kind.NESTED
-    elif (
-        run.kind is not Kind.RAW_MCMC
-        and (counted or run.kind is Kind.CUT_MCMC)
-        and any(map(_starts_far, fits))
-    ):
+    elif may_be_raw and any(map(_starts_far, fits)):
         run.kind = Kind.RAW_MCMC
         run.notes.append("it starts far from its posterior, so it is taken as raw MCMC")
     elif run.kind is Kind.UNKNOWN and counted:
         parameters = [tables[0][name] for name in columns.parameter_columns(run.columns)]
-        if _are_correlated(parameters):
-            run.kind = Kind.CUT_MCMC
+        run.kind = Kind.CUT_MCMC if _are_correlated(parameters) else Kind.UNKNOWN
 
 
-def drop_spare_chains(run: Run) -> None:
+def drop_spare_chains(run: RawRun) -> None:
     """Leave out trial chains, and chains that a restart copied into another."""
     if run.kind is not Kind.RAW_MCMC:
         return
-    kept: list[Rows] = []
+    kept: list[ChainRows] = []
     for rows in sorted(run.chains, key=len, reverse=True):
         if kept and len(rows) < _TRIAL * len(kept[0]):
             run.notes.append(f"left out {rows.file or 'a chain'}, a trial of {len(rows)} rows")
@@ -61,39 +50,33 @@ def drop_spare_chains(run: Run) -> None:
     run.chains = [rows for rows in run.chains if any(rows is other for other in kept)]
 
 
-def without_burn_in(run: Run, burn_in: float | None) -> tuple[Array, list[int], str]:
+def without_burn_in(run: RawRun, burn_in: float | None) -> tuple[Array, list[int], str]:
     """The chains end to end, each without its start; their lengths; and a note of what was cut."""
     if burn_in is None:
         burn_in = DEFAULT_BURN_IN if run.kind is Kind.RAW_MCMC else 0
     if burn_in and run.kind is Kind.NESTED:
-        raise InputError(
-            "Nested samples have no burn-in: a cut would bias them.",
-            "burn_in.nested",
-            "Leave out burn_in.",
-        )
-    kept, cut = [], 0
+        problem = "Nested samples have no burn-in: a cut would bias them."
+        raise InputError(problem, "burn_in.nested", "Leave out burn_in.")
+    kept = []
     for rows in run.chains:
         start = int(burn_in) if burn_in >= 1 else min(round(burn_in * len(rows)), len(rows) - 1)
         if start >= len(rows):
-            raise InputError(
-                f"A burn-in of {start:,} rows leaves nothing of a chain of {len(rows):,} rows.",
-                "burn_in.long",
-                "Cut fewer rows with burn_in=, or give a fraction.",
-            )
+            problem = f"A burn-in of {start:,} rows leaves nothing of a chain of {len(rows):,}."
+            raise InputError(problem, "burn_in.long", "Give burn_in= fewer, or a fraction.")
         kept.append(rows.values[start:])
-        cut += start
+    cut = sum(map(len, run.chains)) - sum(map(len, kept))
     amount = f"{int(burn_in):,} rows" if burn_in >= 1 else f"{100 * float(burn_in):g}%"
     note = f"cut the first {amount} of each chain as burn-in: {cut:,} rows in all"
-    note = note if burn_in else f"cut no burn-in: {_WHY_UNCUT[run.kind]}"
+    note = note if burn_in else f"cut no burn-in: {run.kind.value}"
     return np.concatenate(kept), [*map(len, kept)], note
 
 
 def _rises(fit: Array) -> bool:
     """Whether the fit improves all along the rows, as in nested sampling."""
+    if len(fit) < 50 or not np.ptp(fit) > 0:
+        return False
     ranks = np.argsort(np.argsort(fit[:: -(-len(fit) // 1000)]))
-    return (
-        len(fit) >= 50 and np.ptp(fit) > 0 and np.corrcoef(ranks, np.arange(len(ranks)))[0, 1] > 0.8
-    )
+    return np.corrcoef(ranks, np.arange(len(ranks)))[0, 1] > 0.8
 
 
 def _starts_far(fit: Array) -> bool:
@@ -110,11 +93,9 @@ def _are_correlated(parameters: list[Array]) -> bool:
     return any(variance_of_sum(x, np.array([len(x)])) > _SLOW * (x @ x) for x in deviations)
 
 
-def _begins_with(longer: Rows, rows: Rows) -> bool:
+def _begins_with(longer: ChainRows, rows: ChainRows) -> bool:
     """The last row is left aside, since a restart may have added to its weight."""
-    count = len(rows) - 1
-    if count < 10 or not np.array_equal(longer.values[0], rows.values[0]):
+    if len(rows) <= 10 or not np.array_equal(longer.values[0], rows.values[0]):
         return False
-    return np.allclose(
-        longer.values[:count], rows.values[:count], rtol=1e-12, atol=0, equal_nan=True
-    )
+    start = longer.values[: len(rows) - 1]
+    return np.allclose(start, rows.values[:-1], rtol=1e-12, atol=0, equal_nan=True)

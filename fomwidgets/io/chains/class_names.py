@@ -2,39 +2,37 @@
 
 from collections.abc import Mapping
 
-from fomwidgets.io.chains.rows import side_number
-from fomwidgets.io.chains.run import Run
+from fomwidgets.io import text
+from fomwidgets.io.chains.run import RawRun
 from fomwidgets.io.names import CLASS
-from fomwidgets.io.text import is_number
 
 _T_NCDM = 0.71611  # CLASS's default, over the photons' temperature
 _T_MASSLESS = (4 / 11) ** (1 / 3)
 
 
-def translate(run: Run, arguments: Mapping[str, str]) -> None:
+def translate(run: RawRun, arguments: Mapping[str, str]) -> None:
     """Give a run our names, and the fixed `arguments` that it passed to CLASS.
 
     CLASS counts neutrinos by species: Σm_ν = Σ deg·m_ncdm, and N_eff = N_ur + Σ deg·(T_ncdm/T_ν)⁴.
     """
     run.spellings = CLASS | {"N_eff": "N_eff"}  # as an input it is another name for N_ur
     for name, value in arguments.items():
-        if is_number(value) and name not in run.columns:
-            run.fixed.setdefault(name, side_number(value, name))
+        if text.is_number(value) and name not in run.columns:
+            run.fixed.setdefault(name, text.number(value, name))
     if {"deg_ncdm", "T_ncdm"} & (set(run.columns) - run.derived):
         run.notes.append("deg_ncdm or T_ncdm varies, so mnu and neff were not worked out")
         return
 
     def per_species(name: str, default: float) -> list[float]:
         listed = arguments.get(name, str(run.fixed.get(name, default))).split(",")
-        values = [side_number(word.strip(), f"CLASS's {name}") for word in listed]
+        values = [text.number(word.strip(), f"CLASS's {name}") for word in listed]
         return (values * species)[:species]
 
     species = int(run.fixed["N_ncdm"]) if run.fixed.get("N_ncdm") in range(100) else 0
     degeneracies = per_species("deg_ncdm", 1)
-    if "m_ncdm" in run.columns:
-        if species == 1:
-            _convert(run, "m_ncdm", "mnu", scale=degeneracies[0])
-    elif "m_ncdm" in {*arguments, *run.fixed} and species:
+    if "m_ncdm" in run.columns and species == 1:
+        _convert(run, "m_ncdm", "mnu", scale=degeneracies[0])
+    elif "m_ncdm" in {*arguments, *run.fixed} - {*run.columns} and species:
         masses = per_species("m_ncdm", 0)
         run.fixed["mnu"] = sum(d * m for d, m in zip(degeneracies, masses, strict=True))
         run.fixed.pop("m_ncdm", None)
@@ -45,7 +43,7 @@ def translate(run: Run, arguments: Mapping[str, str]) -> None:
             _convert(run, name, "neff", shift=massive)
 
 
-def _convert(run: Run, name: str, ours: str, scale: float = 1.0, shift: float = 0.0) -> None:
+def _convert(run: RawRun, name: str, ours: str, scale: float = 1.0, shift: float = 0.0) -> None:
     """Convert a parameter. It takes the place of any column that the run derived from it."""
     if ours in run.columns and ours not in run.derived:
         return

@@ -9,57 +9,48 @@ from typing import Any
 import numpy as np
 
 from fomwidgets.core.errors import InputError
+from fomwidgets.io import text
 from fomwidgets.io.chains import class_names, cosmomc
-from fomwidgets.io.chains.priors import set_prior
-from fomwidgets.io.chains.rows import Line, side_number
 from fomwidgets.io.chains.run import (
     Files,
     Kind,
-    Run,
+    RawRun,
     are_counts,
     check_temperature,
-    header_names,
-    read_chains,
     shared_header,
 )
-from fomwidgets.io.text import is_number, side_lines
 
 
-def header(lines: list[Line]) -> Line | None:
+def header(lines: list[text.Line]) -> text.Line | None:
     """The commented line that names Cobaya's columns, if there is one."""
-    for line in lines:
-        names = [name.lower() for name in header_names(line)]
-        if names[:2] == ["weight", "minuslogpost"] and (line[1][0] == "#" or "chi2" in names):
-            return line
+    for number, line in lines:
+        names = text.header_names(line.lower())
+        if names[:2] == ["weight", "minuslogpost"] and (line[0] == "#" or "chi2" in names):
+            return number, line
     return None
 
 
-def read(files: Files) -> Run:
+def read(files: Files) -> RawRun:
     """Read an MCMC or PolyChord run, post-processed or not."""
-    chains = read_chains(files)
-    columns = shared_header(chains, [header(rows.comments) for rows in chains])
-    run, info = (
-        Run("Cobaya", Kind.RAW_MCMC, columns, chains, recorded=cosmomc.COBAYA),
-        settings(files),
-    )
+    chains, info = files.rows(), settings(files)
+    columns = shared_header(chains, lambda rows: header(rows.comments))
+    run = RawRun("Cobaya", Kind.RAW_MCMC, columns, chains, cosmomc.COBAYA)
     if not info:
         run.notes.append("with no .updated.yaml, the priors and what was held fixed are unknown")
     check_temperature(temperature(info) if info else _temperature_in_columns(run))
     run.kind = _kind(run, info)
     apply(run, info)
     if evidence := _yaml(files.beside(".logZ")):
-        run.ln_evidence = _number(evidence.get("logZ"), "logZ")
-        run.ln_evidence_error = _number(evidence.get("logZstd", "0"), "logZstd")
+        ln_z, error = evidence.get("logZ"), evidence.get("logZstd", "0")
+        run.set_evidence(_number(ln_z, "logZ"), _number(error, "logZstd"))
     return run
 
 
 def settings(files: Files) -> dict[str, Any]:
     """The run's settings. After post-processing, only its input says what was done, and to which run."""
     info = _yaml(files.beside(".updated.yaml"))
-    if info and "sampler" not in info:
-        given = _yaml(files.beside(".input.yaml"))
-        return {key: given[key] for key in ("post", "sampler") if key in given} | info
-    return info
+    given = _yaml(files.beside(".input.yaml")) if info and "sampler" not in info else {}
+    return {key: given[key] for key in ("post", "sampler") if key in given} | info
 
 
 def as_text(info: Any) -> Any:
@@ -77,7 +68,7 @@ def temperature(info: dict[str, Any]) -> float:
     return 1 if "post" in info or heat == "null" else _number(heat, "temperature")
 
 
-def apply(run: Run, info: dict[str, Any]) -> None:
+def apply(run: RawRun, info: dict[str, Any]) -> None:
     """Give a run the likelihoods, priors and fixed values in its settings."""
     run.likelihoods = [f"Cobaya: {_likelihood(*x)}" for x in _section(info, "likelihood").items()]
     for name, entry in _section(info, "params").items():
@@ -86,20 +77,16 @@ def apply(run: Run, info: dict[str, Any]) -> None:
         _read_external_prior(run, name, function)
     run.spellings = cosmomc.spellings(run)
     for code, entry in _section(info, "theory").items():
-        arguments = {
-            key: x for key, x in _section(entry, "extra_args").items() if isinstance(x, str)
-        }
-        if re.search(
-            r"(^|[^a-z])(hi_?)?class(y|$)",
-            f"{code} {_section(entry).get('class', '')}".strip().lower(),
-        ):
+        arguments = {k: x for k, x in _section(entry, "extra_args").items() if isinstance(x, str)}
+        called = f"{code} {_section(entry).get('class', '')}".strip().lower()
+        if re.search(r"(^|[^a-z])(hi_?)?class(y|$)", called):
             class_names.translate(run, arguments)
         else:
             for name in {"w", "wa", "omk", "mnu", "nnu"} & arguments.keys() - set(run.columns):
                 run.fixed[name] = _number(arguments[name], name)
 
 
-def _temperature_in_columns(run: Run) -> float:
+def _temperature_in_columns(run: RawRun) -> float:
     """Cobaya divides minuslogpost by the temperature, and leaves its parts as they are."""
     if not {"minuslogpost", "minuslogprior", "chi2"} <= {*run.columns}:
         return 1
@@ -113,7 +100,7 @@ def _yaml(path: Path) -> dict[str, Any]:
     import yaml  # slow to import, and needed only here
 
     try:
-        content = yaml.load("\n".join(side_lines(path)), Loader=yaml.BaseLoader)
+        content = yaml.load("\n".join(text.side_lines(path)), Loader=yaml.BaseLoader)
     except (yaml.YAMLError, RecursionError) as error:
         raise InputError(f"{path.name} is not valid YAML. Mend it: {error}") from None
     if not isinstance(content, dict | None):
@@ -129,10 +116,10 @@ def _section(info: Any, *keys: str) -> dict[str, Any]:
 
 def _number(value: Any, name: str) -> float:
     cell = value.lower().replace(".inf", "inf") if isinstance(value, str) else type(value).__name__
-    return side_number(cell, f"The YAML for {name!r}")
+    return text.number(cell, f"The YAML for {name!r}")
 
 
-def _kind(run: Run, info: dict[str, Any]) -> Kind:
+def _kind(run: RawRun, info: dict[str, Any]) -> Kind:
     samplers = _section(info, "sampler")
     if any(re.search("polychord|nest|nautilus", name.lower()) for name in samplers):
         return Kind.NESTED
@@ -145,15 +132,13 @@ def _kind(run: Run, info: dict[str, Any]) -> Kind:
 
 def _likelihood(name: str, entry: Any) -> str:
     """What identifies a likelihood. A user's module often has one function for each model's sake."""
-    entry = entry if isinstance(entry, dict) else {}
-    if module := re.match(r"import_module\(['\"](.+?)['\"]\)", str(entry.get("external"))):
+    external, own = str(_section(entry).get("external")), _section(entry).get("class")
+    if module := re.match(r"import_module\(['\"](.+?)['\"]\)", external):
         return f"a function of {module[1]}"
-    return (
-        entry["class"] if isinstance(entry.get("class"), str) and entry["class"] != "null" else name
-    )
+    return own if isinstance(own, str) and own != "null" else name
 
 
-def _read_parameter(run: Run, name: str, entry: Any) -> None:
+def _read_parameter(run: RawRun, name: str, entry: Any) -> None:
     entry = entry if isinstance(entry, dict) else {"value": entry}
     run.labels[name] = str(entry.get("latex", ""))
     prior, value = entry.get("prior", "null"), entry.get("value")
@@ -162,14 +147,14 @@ def _read_parameter(run: Run, name: str, entry: Any) -> None:
     if isinstance(prior, dict):
         _read_prior(run, name, prior)
     elif prior != "null":
-        run.other_priors.add(name)
-    elif isinstance(value, str) and is_number(value):
+        run.prior.unknown += (name,)
+    elif isinstance(value, str) and text.is_number(value):
         run.fixed[name] = _number(value, name)
     else:
         run.derived.add(name)
 
 
-def _read_prior(run: Run, name: str, prior: dict[str, Any]) -> None:
+def _read_prior(run: RawRun, name: str, prior: dict[str, Any]) -> None:
     """A prior names a distribution of scipy.stats, with its loc and scale or its min and max."""
     family = str(prior.get("dist", "uniform")).lower()
     given = {key: _number(value, name) for key, value in prior.items() if key != "dist"}
@@ -179,21 +164,21 @@ def _read_prior(run: Run, name: str, prior: dict[str, Any]) -> None:
     elif {"min", "max"} & given.keys():
         low, high = given.pop("min", 0.0), given.pop("max", 1.0)
         if family == "uniform":  # which keeps its ends exactly
-            run.bounds[name] = low, high
+            run.prior.bounds[name] = low, high
             return
         given = {"loc": low, "scale": high - low} | given
-    set_prior(run, name, family, given)
+    run.prior.set_family(name, family, given)
 
 
-def _read_external_prior(run: Run, name: str, function: Any) -> None:
+def _read_external_prior(run: RawRun, name: str, function: Any) -> None:
     """A prior written in Python. It may cut what it is a function of; its column shows the rest."""
-    run.unnormalized.append(name)
+    run.prior.unnormalized += (name,)
     arguments = re.match(r"\s*lambda\b([^:]*):", function) if isinstance(function, str) else None
     used = set(re.findall(r"\w+", arguments[1])) if arguments else set()
     sampled = set(run.columns) - run.derived
-    run.hidden_cuts |= used if used and used <= sampled | run.fixed.keys() else sampled
+    run.prior.hidden_cuts += tuple(used if used and used <= {*sampled, *run.fixed} else sampled)
     column = f"minuslogprior__{name}"
     if column in run.columns and np.ptp(run.column(column)) == 0:
         run.notes.append(f"the prior {name!r} is constant over the samples, but may cut them")
     elif "minuslogprior" not in run.columns and run.format == "Cobaya":
-        run.other_priors |= run.hidden_cuts
+        run.prior.unknown += run.prior.hidden_cuts

@@ -7,8 +7,9 @@ import numpy as np
 import scipy
 
 from fomwidgets.core.errors import InputError, quoted, unknown
-from fomwidgets.io.chains.run import Kind, Run, are_counts, check_distinct
-from fomwidgets.io.names import for_chain
+from fomwidgets.core.linalg import Array
+from fomwidgets.io.chains.run import Kind, RawRun, are_counts, check_distinct
+from fomwidgets.io.names import our_names
 
 Names = Sequence[str] | Mapping[str, str] | None
 
@@ -33,15 +34,14 @@ def matching(pattern: re.Pattern[str], columns: list[str]) -> dict[str, re.Match
 def weight_column(columns: list[str]) -> tuple[str | None, bool]:
     """The column of weights, if there is one, and whether it holds their logarithms."""
     for pattern in _WEIGHT, _LOG_WEIGHT:
-        found = list(matching(pattern, columns))
-        if len(found) > 1:
+        if len(found := list(matching(pattern, columns))) > 1:
             raise InputError(f"Each of {quoted(found)} could be the weights. Keep only one.")
         if found:
             return found[0], pattern is _LOG_WEIGHT
     return None, False
 
 
-def find_weights(run: Run, names: Names) -> Names:
+def find_weights(run: RawRun, names: Names) -> Names:
     """Let the user's `names` point out the weights, and refuse a column that may be them unnoticed.
 
     Returns the names that are left for the parameters.
@@ -51,61 +51,40 @@ def find_weights(run: Run, names: Names) -> Names:
         run.columns = list(rename({name: name for name in run.columns}, names).values())
         named, names = {*(names.values() if isinstance(names, Mapping) else run.columns)}, None
     elif isinstance(names, Mapping):
-        roles = {
-            old: new
-            for old, new in names.items()
-            if old in run.columns and not parameter_columns([old, new])[1:]
-        }
+        pairs = ((old, new) for old, new in names.items() if old in run.columns)
+        roles = {old: new for old, new in pairs if len(parameter_columns([old, new])) < 2}
         run.columns = [roles.get(name, name) for name in run.columns]
         named, names = {*names, *names.values()}, {k: v for k, v in names.items() if k not in roles}
     elif names is not None:
         named = {*parameter_columns(run.columns)}
     weight, logarithmic = weight_column(run.columns)
     if weight and logarithmic and "10" in weight:
-        for rows in run.chains:
-            rows.values[:, run.columns.index(weight)] *= np.log(10)
+        for values in run.parts(weight):
+            values *= np.log(10)
     if weight or run.recorded or run.kind is Kind.NESTED:
         return names
     for i, name in enumerate(run.columns):
-        is_first = run.headerless and not i
-        if name not in named and (
-            matching(_LIKE_A_WEIGHT, [name]) or _may_be_weights(run, name, is_first)
-        ):
-            raise _unnamed_weights(run, name)
+        if name in named or not _may_be_weights(name, run.column(name), run.headerless and not i):
+            continue
+        problem = f"No column has a known name for weights, and {name!r} looks like them."
+        remedy = f"Pass names={{{name!r}: 'weight'}}, or 'log_weight'; or map it to itself."
+        if run.headerless:
+            problem = f"The table has no header, and column {i + 1} looks like weights."
+            remedy = "Put the run's other files beside it, or pass names=['weight', ...] for all."
+        raise InputError(problem, "names.weights", remedy)
     return names
 
 
-def _may_be_weights(run: Run, name: str, is_first: bool) -> bool:
-    values = run.column(name)
-    if chain_column([name]) or np.isnan(values).any() or np.isposinf(values).any():
+def _may_be_weights(name: str, values: Array, is_first: bool) -> bool:
+    if matching(_LIKE_A_WEIGHT, [name]):
+        return True
+    if chain_column([name]) or not (most := values.max()) < np.inf:
         return False
-    if values.min() >= 0 and values.max() > 0:
-        counts = are_counts(values) and (
-            is_first or bool(re.fullmatch(r"n|counts?|freq\w*", name, re.I))
-        )
-        spread = (
-            values.max() > 1e12 * np.quantile(values, 0.1)
-            and np.median(values) < 0.01 * values.max()
-        )
-        shares = abs(values.sum() - 1) < 0.01 or (is_first and values.max() == 1)
-        return bool(counts or shares or spread)
-    return len(values) > 20 and values.max() < 0 and abs(scipy.special.logsumexp(values)) < 1e-3
-
-
-def _unnamed_weights(run: Run, name: str) -> InputError:
-    if not run.headerless:
-        return InputError(
-            f"It has no weights that we know, and {name!r} looks like them.",
-            "names.weights",
-            f"If it is, pass names={{{name!r}: 'weight'}}, or 'log_weight'. If it is not, map it to itself.",
-        )
-    column = run.columns.index(name)
-    which = f"column {column + 1}" if column else "its first column"
-    return InputError(
-        f"It has no header, and {which} looks like weights.",
-        "names.weights",
-        "Put the run's other files beside it, or name every column: names=['weight', 'minuslogpost', ...].",
-    )
+    if values.min() >= 0 and most > 0:
+        counts = are_counts(values) and (is_first or re.fullmatch(r"(?i)n|counts?|freq\w*", name))
+        spread = most > 1e12 * np.quantile(values, 0.1) and np.median(values) < 0.01 * most
+        return bool(counts or spread or abs(values.sum() - 1) < 0.01 or (is_first and most == 1))
+    return len(values) > 20 and most < 0 and abs(scipy.special.logsumexp(values)) < 1e-3
 
 
 def chain_column(columns: list[str]) -> str | None:
@@ -120,6 +99,15 @@ def parameter_columns(columns: list[str]) -> list[str]:
     return [name for name in columns if name not in others and not name.endswith("__")]  # Stan's
 
 
+def translated(names: list[str], run: RawRun | None = None) -> dict[str, str]:
+    """Map each name to ours, or to itself where another column has ours already."""
+    known = our_names(names, run.spellings, run.labels) if run else our_names(names, {}, {})
+    ours: dict[str, str] = {}
+    for name, new in zip(names, known, strict=True):
+        ours[name] = name if new in names or new in ours.values() else new
+    return ours
+
+
 def rename(ours: dict[str, str], names: Names) -> dict[str, str]:
     """Put the user's `names` in the place of those in a translation."""
     if names is None:
@@ -130,11 +118,7 @@ def rename(ours: dict[str, str], names: Names) -> dict[str, str]:
                 raise unknown("parameter", old, ours.values())
         names = [names.get(new, names.get(own, new)) for own, new in ours.items()]
     if len(names) != len(ours):
-        raise InputError(
-            f"The list of names has {len(names)} entries, but there are {len(ours)} to name: "
-            f"{quoted(ours.values())}.",
-            "names.wrong",
-            "Name them all in order, or map old names to new.",
-        )
+        problem = f"{len(names)} names are given for the {len(ours)} of {quoted(ours.values())}."
+        raise InputError(problem, "names.wrong", "Name them all in order, or map old names to new.")
     check_distinct(list(names), "The list of names")
-    return dict(zip(ours, for_chain(list(names), {}, {}).values(), strict=True))
+    return dict(zip(ours, translated(list(names)).values(), strict=True))

@@ -1,22 +1,20 @@
 """CosmoMC, and whatever else writes GetDist's layout: weight, −ln P, then the parameters."""
 
-import math
 import re
 from pathlib import Path
 
+from fomwidgets.chains.stated_prior import UNBOUNDED
 from fomwidgets.core.errors import InputError
 from fomwidgets.core.priors import Normal
 from fomwidgets.io import text
-from fomwidgets.io.chains.rows import side_number
 from fomwidgets.io.chains.run import (
     Files,
     Kind,
+    RawRun,
     Recorded,
-    Run,
     are_counts,
     check_distinct,
     check_temperature,
-    read_chains,
     unnamed,
 )
 from fomwidgets.io.paramnames import read_paramnames
@@ -25,12 +23,11 @@ EQUAL_WEIGHTS = "post_equal_weights.dat"  # MultiNest's, which has the parameter
 COBAYA = Recorded("minuslogpost", -1, "minuslogprior")
 _COSMOMC = Recorded("minuslogpost", -1, has_gaussians=True)
 _NESTED = Recorded("minuslogpost", -0.5)  # PolyChord and MultiNest write −2 ln L
-_DATA = re.compile(
-    r"clik_data_\w+|\w+_dataset\[.+\]|use_(BAO|HST|SN|mpk|WL|SZ|JLA|Pantheon|Union|SNLS)"
-)
+_SWITCHES = "BAO|HST|SN|mpk|WL|SZ|JLA|Pantheon|Union|SNLS"
+_DATA = re.compile(rf"clik_data_\w+|\w+_dataset\[.+\]|use_({_SWITCHES})")
 
 
-def read(files: Files) -> Run:
+def read(files: Files) -> RawRun:
     """Read the chains, with their .paramnames, .ranges, .inputparams and .properties.ini."""
     run = read_layout("CosmoMC", Kind.RAW_MCMC, files)
     run.kind = _kind(run, files)
@@ -38,90 +35,76 @@ def read(files: Files) -> Run:
     return run
 
 
-def apply_settings(run: Run, files: Files, is_cooled: bool = False) -> None:
+def apply_settings(run: RawRun, files: Files, is_cooled: bool = False) -> None:
     """Give a run the likelihoods and the Gaussian priors in its .inputparams, and refuse a heated one."""
     settings, properties = (_ini(files.beside(end)) for end in (".inputparams", ".properties.ini"))
+    heat = "1" if "cooled" in properties else settings.get("temperature", "1")
     if not is_cooled:
-        heat = properties.get(
-            "temperature", "1" if "cooled" in properties else settings.get("temperature", "1")
-        )
-        check_temperature(side_number(heat, "The temperature"))
+        check_temperature(text.number(properties.get("temperature", heat), "The temperature"))
     for key, value in settings.items():
         if _DATA.fullmatch(key) and value not in ("", "F"):
-            run.likelihoods.append(
-                f"CosmoMC: {key if value == 'T' else re.split('[/%]', value)[-1]}"
-            )
+            data = key if value == "T" else re.split("[/%]", value)[-1]
+            run.likelihoods.append(f"CosmoMC: {data}")
         varied = re.fullmatch(r"param\[(.+)\]", key)
         if varied and varied[1] not in (*run.columns, *run.fixed) and len(value.split()) > 1:
             run.absent.append(varied[1])
         if prior := re.fullmatch(r"prior\[(.+)\]", key):
-            numbers = [side_number(word, key) for word in value.split()]
+            numbers = [text.number(word, key) for word in value.split()]
             if len(numbers) != 2:
-                raise InputError(f"Its .inputparams has {key} = {value}. Give a mean and a sigma.")
-            run.priors[prior[1]] = Normal(*numbers)
-            run.other_priors.update(settings.get(f"linear_combination[{prior[1]}]", "").split())
+                raise InputError(f".inputparams has {key} = {value}. Give a mean and a sigma.")
+            run.prior.shapes[prior[1]] = Normal(*numbers)
+            run.prior.unknown += tuple(settings.get(f"linear_combination[{prior[1]}]", "").split())
     if settings and run.recorded:
         run.recorded = _COSMOMC
-    elif run.bounds and not settings:
+    elif run.prior.bounds and not settings:
         run.notes.append("with no .inputparams file, any Gaussian priors of the run are unknown")
 
 
-def read_layout(code: str, kind: Kind, files: Files) -> Run:
+def read_layout(code: str, kind: Kind, files: Files) -> RawRun:
     """Read the chains with their .paramnames and .ranges, as nested samplers write them too."""
-    chains = read_chains(files)
+    chains = files.rows()
     names = [one.name for one in read_paramnames(files.beside(".paramnames"))]
     check_distinct(names, files.beside(".paramnames").name)
     if files.chains[0].name.endswith(EQUAL_WEIGHTS):
-        run = Run(
-            code, kind, [*(names or unnamed(chains[0].values.shape[1] - 1)), "loglike"], chains
-        )
+        run = RawRun(code, kind, [*(names or unnamed(chains[0].width - 1)), "loglike"], chains)
     else:
-        run = Run(
-            code,
-            kind,
-            ["weight", "minuslogpost", *(names or unnamed(chains[0].values.shape[1] - 2))],
-            chains,
-        )
-        run.recorded = _NESTED if kind is Kind.NESTED else _COSMOMC
+        columns = ["weight", "minuslogpost", *(names or unnamed(chains[0].width - 2))]
+        run = RawRun(code, kind, columns, chains, _NESTED if kind is Kind.NESTED else _COSMOMC)
     apply_listed(run, files)
     if "minuslogprior" in (*names, *run.fixed):  # GetDist saves Cobaya's runs in this layout too
         run.recorded = COBAYA
     return run
 
 
-def apply_listed(run: Run, files: Files) -> None:
+def apply_listed(run: RawRun, files: Files) -> None:
     """Give a run what its .paramnames and .ranges say."""
     listed = read_paramnames(files.beside(".paramnames"))
-    run.derived, run.labels = (
-        {x.name for x in listed if x.is_derived},
-        {x.name: x.label for x in listed},
-    )
+    run.derived = {one.name for one in listed if one.is_derived}
+    run.labels = {one.name: one.label for one in listed}
     run.spellings = spellings(run)
     for number, line in text.entries(files.beside(".ranges")):
         (name, *ends), where = line.split(), f"Line {number} of {files.beside('.ranges').name}"
         if len(ends) < 2:
             raise InputError(f"{where} is not a name and two limits. Write N for no limit.")
-        low, high = (
-            none if end.upper() in ("N", "NONE") else side_number(end, where)
-            for end, none in zip(ends, (-math.inf, math.inf), strict=False)
-        )
-        set_range(run, name, low, high)
+        pairs = zip(ends, UNBOUNDED, strict=False)
+        limits = (far if x.upper() in ("N", "NONE") else text.number(x, where) for x, far in pairs)
+        set_range(run, name, *limits)
 
 
-def set_range(run: Run, name: str, low: float, high: float) -> None:
+def set_range(run: RawRun, name: str, low: float, high: float) -> None:
     """A range of no width is a fixed value, unless the parameter is derived after all."""
     if low != high:
-        run.bounds[name] = low, high
+        run.prior.bounds[name] = low, high
     elif name not in run.columns or (run.column(name) == run.column(name)[0]).all():
         run.fixed[name] = low
 
 
-def spellings(run: Run) -> dict[str, str]:
+def spellings(run: RawRun) -> dict[str, str]:
     """CosmoMC derives A, which is 10⁹ A_s, from logA. Any other A is something else."""
     return {"A": "As1e9"} if "A" in run.derived and "logA" in run.columns else {}
 
 
-def _kind(run: Run, files: Files) -> Kind:
+def _kind(run: RawRun, files: Files) -> Kind:
     properties = _ini(files.beside(".properties.ini"))
     if properties.get("sampler", "mcmc").lower() == "nested":
         return Kind.NESTED

@@ -1,16 +1,14 @@
 """Each row's ln posterior and ln prior, from the columns that a code writes and the priors that it states."""
 
-import math
 import re
 from collections.abc import Mapping
-from typing import NamedTuple
 
 import numpy as np
 
 from fomwidgets.core.linalg import Array
 from fomwidgets.core.priors import Normal
 from fomwidgets.io.chains.columns import matching
-from fomwidgets.io.chains.run import Run
+from fomwidgets.io.chains.run import RawRun
 
 # These match names in lower case, without spaces or underscores.
 _SIGN, _LOG = r"(?P<minus>minus|neg|-)?(?P<two>2)?", "(log|ln)"
@@ -18,36 +16,38 @@ _POSTERIOR = re.compile(rf"{_SIGN}{_LOG}(post(erior)?|prob(ability)?)")
 _PRIOR = re.compile(rf"{_SIGN}{_LOG}prior")
 _LIKELIHOOD = re.compile(rf"{_SIGN}{_LOG}l(ike(lihood)?)?")
 
+_ROWS = 3000  # enough to show how a prior varies
+_FLAT = 0.02  # the rms in ln prior that a parameter may cause, and still count as flat
+_EXACT = 1e-3  # the rms that a sum of Gaussian priors may leave
 
-class Densities(NamedTuple):
-    """The keywords of `Chain` that an evidence needs. `unnormalized` has the sampler's own names."""
-
-    ln_posterior: Array | None = None
-    ln_prior: Array | None = None
-    unnormalized: tuple[str, ...] = ()
-    prior_is_assumed: bool = False
+Columns = Mapping[str, Array]
 
 
-def densities(run: Run, columns: Mapping[str, Array], sampled: list[str]) -> Densities:
-    """Read the `columns` as the run's `recorded` says, or else as their names do."""
-    recorded = run.recorded
-    if recorded is None:
-        return _by_name(columns, sampled, run)
-    if recorded.column not in columns or not recorded.is_known:
-        return Densities()
-    values = recorded.factor * columns[recorded.column]
-    if recorded.prior_column:
-        ln_prior = (
-            recorded.factor * columns[recorded.prior_column]
-            if recorded.prior_column in columns
-            else None
-        )
-        return _converted(values, ln_prior, run)
-    ln_prior, ln_kernels, unknown = _stated_prior(run, columns, sampled)
-    return Densities(values + ln_prior - recorded.has_gaussians * ln_kernels, ln_prior, unknown)
+def densities(run: RawRun, columns: Columns, sampled: list[str]) -> list[Array | None]:
+    """ln posterior and ln prior, read as the run's `recorded` says, or else as the columns' names do.
+
+    Any normalization that they lack is added to what the run's `prior` states.
+    """
+    if (recorded := run.recorded) is None:
+        ln_posterior, ln_prior = _named(_POSTERIOR, columns), _named(_PRIOR, columns)
+        if ln_posterior is None and (ln_l := _named(_LIKELIHOOD, columns)) is not None:
+            if ln_prior is None:
+                return _with_stated_prior(run, ln_l, columns, sampled)
+            ln_posterior = ln_l + ln_prior
+        run.prior.is_assumed = True
+    elif not recorded.is_known or recorded.column not in columns:
+        return [None, None]
+    else:
+        ln_posterior = recorded.factor * columns[recorded.column]
+        if not recorded.prior_column:
+            return _with_stated_prior(run, ln_posterior, columns, sampled)
+        written = columns.get(recorded.prior_column)
+        ln_prior = None if written is None else recorded.factor * written
+    # The sampler wrote these densities for its own units.
+    return [None if x is None else x - run.ln_stretch for x in (ln_posterior, ln_prior)]
 
 
-def fit_of(run: Run, columns: Mapping[str, Array]) -> Array | None:
+def fit_of(run: RawRun, columns: Columns) -> Array | None:
     """Each row's ln posterior or ln L, up to a constant, if a column has either."""
     if run.recorded and run.recorded.column in columns:
         return run.recorded.factor * columns[run.recorded.column]
@@ -55,47 +55,59 @@ def fit_of(run: Run, columns: Mapping[str, Array]) -> Array | None:
     return next((column for column in found if column is not None), None)
 
 
-def _converted(ln_posterior: Array, ln_prior: Array | None, run: Run) -> Densities:
-    """Densities that the sampler wrote for its own units."""
-    ln_prior = None if ln_prior is None else ln_prior - run.ln_stretch
-    return Densities(ln_posterior - run.ln_stretch, ln_prior, tuple(run.unnormalized))
+def explain(run: RawRun, ln_prior: Array, columns: Columns, rows: Array) -> None:
+    """Account for what varies in `ln_prior` at these rows beyond the priors that the run states.
+
+    It is fitted with a quadratic in each of the sampled `columns`. If that is exact, it is a Gaussian
+    prior on some of them. Otherwise the prior of each that it depends on is not known.
+    """
+    rows, shapes = rows[:: -(-len(rows) // _ROWS)], run.prior.shapes
+    values = {name: column[rows] for name, column in columns.items() if np.ptp(column[rows])}
+    left = ln_prior[rows] - sum(shapes[n].ln_density(x) for n, x in values.items() if n in shapes)
+    if not values or not np.isfinite(left).all() or left.std() < _FLAT:
+        return
+    if len(rows) < 10 * len(values):
+        run.prior.unknown += tuple(values)
+        return
+    x = np.array([*values.values()])
+    mean, scale = x.mean(axis=1), x.std(axis=1)
+    u = (x - mean[:, None]) / scale[:, None]
+    design = np.vstack([np.ones(len(rows)), u, u**2]).T
+    inverse = np.linalg.pinv(design)
+    fit = inverse @ left
+    misfit = float((left - design @ fit).std())
+    slopes, curvatures = fit[1:].reshape(2, -1)
+    noise = misfit * np.linalg.norm(inverse[1:].reshape(2, len(x), -1), axis=(0, 2))
+    felt = (slopes[:, None] * u + curvatures[:, None] * u**2).std(axis=1) > _FLAT + 4 * noise
+    for i, name in enumerate(values):
+        if misfit < _EXACT and felt[i] and curvatures[i] < 0 and name not in shapes:
+            peak = mean[i] - scale[i] * slopes[i] / (2 * curvatures[i])
+            shapes[name] = found = Normal(peak, scale[i] / np.sqrt(-2 * curvatures[i]))
+            run.notes.append(f"its column of ln prior shows that {name!r} has the prior {found}")
+        elif felt[i] or not felt.any():
+            run.prior.unknown += (name,)
 
 
-def _by_name(columns: Mapping[str, Array], sampled: list[str], run: Run) -> Densities:
-    ln_posterior, ln_prior, ln_likelihood = (
-        _named(x, columns) for x in (_POSTERIOR, _PRIOR, _LIKELIHOOD)
-    )
-    if ln_posterior is None and ln_likelihood is not None:
-        if ln_prior is None:
-            ln_prior, _, unknown = _stated_prior(run, columns, sampled)
-            return Densities(ln_likelihood + ln_prior, ln_prior, unknown)
-        ln_posterior = ln_likelihood + ln_prior
-    if ln_posterior is None:
-        return Densities(None, ln_prior)
-    return _converted(ln_posterior, ln_prior, run)._replace(prior_is_assumed=True)
-
-
-def _named(pattern: re.Pattern[str], columns: Mapping[str, Array]) -> Array | None:
+def _named(pattern: re.Pattern[str], columns: Columns) -> Array | None:
     """The logarithm that a column holds, such as ln L from ``minus_2_log_like``."""
     for name, match in matching(pattern, list(columns)).items():
         return columns[name] * (-1 if match["minus"] else 1) / (2 if match["two"] else 1)
     return None
 
 
-def _stated_prior(
-    run: Run, columns: Mapping[str, Array], sampled: list[str]
-) -> tuple[Array, Array, tuple[str, ...]]:
-    """The ln of the normalized prior; the sum of its Gaussians' exponents; and where it is not known."""
-    ln_prior, ln_kernels = np.zeros((2, len(columns[run.columns[0]])))
-    unknown = list(run.unnormalized)
+def _with_stated_prior(
+    run: RawRun, ln_l: Array, columns: Columns, sampled: list[str]
+) -> list[Array | None]:
+    """ln posterior and ln prior, from ln L and the priors that the run's settings state."""
+    ln_prior = np.zeros(len(ln_l))
     for name in sampled:
-        ends = np.array(run.bounds.get(name, (-math.inf, math.inf)))
-        if (prior := run.priors.get(name)) and name in columns:
-            ln_prior += prior.ln_density(columns[name]) - np.log(np.diff(prior.cdf(ends)))
-            if isinstance(prior, Normal):
-                ln_kernels -= ((columns[name] - prior.mean) / prior.sigma) ** 2 / 2
-        elif np.isfinite(ends).all():
-            ln_prior -= np.log(np.diff(ends))
+        shape, (low, high) = run.prior.shapes.get(name), run.prior.range_of(name)
+        if shape and name in columns:
+            ln_prior += run.prior.ln_density(name, columns[name])
+            if isinstance(shape, Normal) and run.recorded and run.recorded.has_gaussians:
+                ln_l = ln_l + ((columns[name] - shape.mean) / shape.sigma) ** 2 / 2
+        elif np.isfinite([low, high]).all():
+            ln_prior -= np.log(high - low)
         else:
-            unknown.append(name)
-    return ln_prior, ln_kernels, tuple(unknown)
+            run.prior.unnormalized += (name,)
+    return [ln_l + ln_prior, ln_prior]

@@ -14,15 +14,13 @@ from fomwidgets.io.chains import (
     cosmosis,
     in_json,
     montepython,
-    multinest,
-    polychord,
-    stan,
+    nested,
     table,
 )
 from fomwidgets.io.chains.rows import MAX_BYTES, OPENERS, read_head
-from fomwidgets.io.chains.run import Files, Run
+from fomwidgets.io.chains.run import Files, RawRun
 
-Reader = Callable[[Files], Run]
+Reader = Callable[[Files], RawRun]
 
 _TEXT = r"\.(?i:txt(\.gz|\.xz|\.bz2)?)"
 _NUMBERED = rf"((__|[._])\d+{_TEXT}|[_-]\d+\.csv)"
@@ -36,11 +34,11 @@ _SIDE_FILE = (
 # A run has one of these beside its samples. Nested samplers write .paramnames too, so it is last.
 _SIGNATURES: dict[str, Reader] = {
     ".updated.yaml": cobaya.read,
-    ".stats": polychord.read,
-    "stats.dat": multinest.read,
-    "post_equal_weights.dat": multinest.read,
-    "_equal_weights.txt": polychord.read,
-    "_dead-birth.txt": polychord.read,
+    ".stats": nested.read_polychord,
+    "stats.dat": nested.read_multinest,
+    "post_equal_weights.dat": nested.read_multinest,
+    "_equal_weights.txt": nested.read_polychord,
+    "_dead-birth.txt": nested.read_polychord,
     ".paramnames": cosmomc.read,
 }
 
@@ -49,9 +47,8 @@ def identify(path: Path) -> tuple[Reader, Files]:
     """The reader for what is at `path`, and the files to give it."""
     files = _locate(path.expanduser() if str(path).startswith("~/") else path)
     if (size := sum(chain.stat().st_size for chain in files.chains)) > MAX_BYTES:
-        raise InputError(
-            f"It holds {size / 1e9:,.1f} GB, and the limit is {MAX_BYTES / 1e9:g} GB. Thin the chain."
-        )
+        sizes = f"{size / 1e9:,.1f} GB, and the limit is {MAX_BYTES / 1e9:g} GB"
+        raise InputError(f"The run holds {sizes}. Thin the chain.")
     return _reader(files), files
 
 
@@ -66,10 +63,10 @@ def _reader(files: Files) -> Reader:
     if first.parent.name in montepython.NESTED and (first.parent.parent / "log.param").is_file():
         return montepython.read
     if first.name.endswith(cosmomc.EQUAL_WEIGHTS):
-        return multinest.read
+        return nested.read_multinest
     head, row = read_head(first)
-    if stan.is_stan(head):
-        return stan.read
+    if table.is_stan(head):
+        return table.read_stan
     if table.is_anesthetic(head):
         return table.read_anesthetic
     if cosmosis.header(head):
@@ -108,19 +105,16 @@ def _kept_apart(path: Path) -> Path | None:
     folder = path if path.is_dir() else path.parent
     if folder.name in (*montepython.NESTED, "chains", "info"):
         folder = folder.parent
-    is_mcmc = re.search(r"__\d+\.|^\d{4}-", path.name) or (
-        path == folder and any(folder.glob("*__[0-9]*.txt"))
-    )
+    has_mcmc = path == folder and any(folder.glob("*__[0-9]*.txt"))
+    is_mcmc = has_mcmc or re.search(r"__\d+\.|^\d{4}-", path.name)
     if (folder / "log.param").is_file() and not is_mcmc:
         inside = sorted([*folder.glob("NS/*-stats.dat"), *folder.glob("PC/*.stats")])
         inside = [file for file in inside if file.parent in (path, path.parent)] or inside
         if inside:
             return _from_root(_root(inside[0])).chains[0]
     weighted = folder / "chains" / in_json.ULTRANEST[0]
-    is_its = path in (folder, weighted.parent) or path.name in (
-        "results.json",
-        "weighted_post_untransformed.txt",
-    )
+    others = "results.json", "weighted_post_untransformed.txt"
+    is_its = path in (folder, weighted.parent) or path.name in others
     return weighted if is_its and weighted.is_file() else None
 
 
@@ -146,39 +140,28 @@ def _chains(root: Path) -> list[Path]:
 
 def _in_order(chains: list[Path]) -> list[Path]:
     """Chain 2 before chain 10, and no chain twice for having a compressed copy."""
-    unique = [
-        file for file in chains if file.suffix not in OPENERS or file.with_suffix("") not in chains
-    ]
+    unique = [x for x in chains if x.suffix not in OPENERS or x.with_suffix("") not in chains]
     return sorted(unique, key=lambda file: (len(file.name), file.name))
 
 
 def _from_root(root: Path) -> Files:
     if chains := _chains(root):
         return Files(root, chains)
-    if Path(f"{root}{cosmomc.EQUAL_WEIGHTS}").is_file():
-        return Files(root, [Path(f"{root}{cosmomc.EQUAL_WEIGHTS}")])
+    if (equal := Path(f"{root}{cosmomc.EQUAL_WEIGHTS}")).is_file():
+        return Files(root, [equal])
     near = sorted(file.name for file in root.parent.glob(f"{glob.escape(root.name)}*"))
     if any(name.endswith("dead-birth.txt") for name in near):
-        raise InputError(
-            "It has only the dead points of PolyChord or MultiNest, which have no weights. Load them with "
-            "anesthetic.read_chains(), and pass its samples."
-        )
+        problem = "The run has only the dead points of a nested sampler, which have no weights."
+        raise InputError(f"{problem} Load them with anesthetic.read_chains, and pass its samples.")
     if runs := [name for name in near if re.fullmatch(re.escape(root.name) + _NUMBERED, name)]:
-        raise InputError(
-            f"{quoted(runs)} are separate nested runs, each with its own evidence. Give one."
-        )
-    raise InputError(
-        f"There is no such chain: no {root.name}.txt, {root.name}_1.txt or {root.name}.1.txt in "
-        f"{str(root.parent)!r}. Check the path."
-    )
+        raise InputError(f"{quoted(runs)} are separate nested runs, each with its ln Z. Give one.")
+    sought = f"{root.name}.txt, {root.name}_1.txt or {root.name}.1.txt in {str(root.parent)!r}"
+    raise InputError(f"There is no such chain: no {sought}. Check the path.")
 
 
 def _from_folder(folder: Path) -> Files:
-    found = [
-        file
-        for file in sorted(folder.iterdir())
-        if re.search(rf"({_SAMPLES}|_result\.json|{cosmomc.EQUAL_WEIGHTS})$", file.name)
-    ]
+    ending = rf"({_SAMPLES}|_result\.json|{cosmomc.EQUAL_WEIGHTS})$"
+    found = [file for file in sorted(folder.iterdir()) if re.search(ending, file.name)]
     restarts = [file for file in found if re.search(rf"__\d+{_TEXT}$", file.name)]
     if restarts and (folder / "log.param").is_file():  # MontePython keeps one run in a folder
         return Files(_root(restarts[0]), _in_order(restarts))
@@ -186,8 +169,6 @@ def _from_folder(folder: Path) -> Files:
         return Files(found[0], found)
     roots = sorted({_root(file) for file in found})
     if len(roots) != 1:
-        raise InputError(
-            f"The folder holds {len(roots)} runs ({quoted(root.name for root in roots) or 'none'})."
-            " Give the root or the file of one."
-        )
+        listed = quoted(root.name for root in roots) or "none"
+        raise InputError(f"The folder holds {len(roots)} runs ({listed}). Give the root of one.")
     return _from_root(roots[0])

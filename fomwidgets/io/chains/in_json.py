@@ -6,17 +6,16 @@ from typing import Any
 
 import pandas as pd
 
-from fomwidgets.core.checks import finite
 from fomwidgets.core.errors import InputError
 from fomwidgets.io import text
 from fomwidgets.io.chains import table
-from fomwidgets.io.chains.run import Files, Kind, Run
+from fomwidgets.io.chains.run import Files, Kind, RawRun
 
 ULTRANEST = ("weighted_post.txt", "equal_weighted_post.txt")
 _LIMIT_BYTES = 10**9
 
 
-def read_bilby(files: Files) -> Run:
+def read_bilby(files: Files) -> RawRun:
     """Read ``*_result.json``."""
     result = _mapping(files.chains[0])
     try:
@@ -24,17 +23,17 @@ def read_bilby(files: Files) -> Run:
         run.derived = {*run.columns} - {*(result.get("search_parameter_keys") or run.columns)}
         for name, prior in result.get("priors", {}).items():
             if isinstance(prior, dict) and prior.get("__name__") == "Uniform":
-                run.bounds[name] = (
-                    float(prior["kwargs"]["minimum"]),
-                    float(prior["kwargs"]["maximum"]),
-                )
+                ends = prior["kwargs"]
+                run.prior.bounds[name] = float(ends["minimum"]), float(ends["maximum"])
     except (KeyError, TypeError, ValueError, AttributeError):
-        raise InputError("It is JSON, but not a result of bilby with its posterior.") from None
+        raise InputError(
+            "The file is JSON, but not a result of bilby with its posterior."
+        ) from None
     _set_evidence(run, result.get("log_evidence"), result.get("log_evidence_err"))
     return run
 
 
-def read_ultranest(files: Files) -> Run:
+def read_ultranest(files: Files) -> RawRun:
     """Read ``chains/weighted_post.txt``, with ln Z from ``info/results.json``."""
     run, path = table.read(files), files.chains[0].parent.parent / "info" / "results.json"
     run.format, run.kind = "UltraNest", Kind.NESTED
@@ -51,7 +50,7 @@ def _mapping(path: Path) -> dict[str, Any]:
     return content if isinstance(content, dict) else {}
 
 
-def _set_evidence(run: Run, ln_z: Any, error: Any) -> None:
+def _set_evidence(run: RawRun, ln_z: Any, error: Any) -> None:
     if pd.notna(ln_z):  # bilby's is NaN after MCMC
-        run.kind, run.ln_evidence = Kind.NESTED, finite(ln_z, "Its ln Z")
-        run.ln_evidence_error = finite(error, "The error of its ln Z") if pd.notna(error) else 0.0
+        run.kind = Kind.NESTED
+        run.set_evidence(ln_z, error if pd.notna(error) else 0)

@@ -3,16 +3,15 @@
 That file is Python, which is matched against patterns and never run.
 """
 
-import math
 import re
 
+from fomwidgets.chains.stated_prior import UNBOUNDED
 from fomwidgets.core.errors import InputError, quoted
 from fomwidgets.core.priors import Normal
-from fomwidgets.io.chains import class_names, multinest, polychord
-from fomwidgets.io.chains.rows import side_number
-from fomwidgets.io.chains.run import Files, Kind, Recorded, Run, read_chains
+from fomwidgets.io import text
+from fomwidgets.io.chains import class_names, nested
+from fomwidgets.io.chains.run import Files, Kind, RawRun, Recorded
 from fomwidgets.io.paramnames import read_paramnames
-from fomwidgets.io.text import side_lines
 
 NESTED = ("NS", "PC")
 """The folders in which it has MultiNest and PolyChord write."""
@@ -23,16 +22,14 @@ _EXPERIMENTS = re.compile(r"data\.experiments\s*=\s*(.*)")
 _NUISANCE_PRIOR = re.compile(r"(\w+)\.(\w+)_prior_(center|variance)\s*=\s*(.*)")
 
 
-def read(files: Files) -> Run:
+def read(files: Files) -> RawRun:
     """Read the chains, in physical units."""
     folder = files.chains[0].parent
     log = (folder.parent if folder.name in NESTED else folder) / "log.param"
     if not log.is_file():
-        raise InputError(
-            "It is named like a MontePython chain, but log.param is missing, and with it the scale "
-            "factors. Put that file beside it."
-        )
-    lines = [line.partition("#")[0].strip() for line in side_lines(log)]
+        problem = "The chain is named like MontePython's, but log.param is missing."
+        raise InputError(f"{problem} Put that file, which has the scale factors, beside it.")
+    lines = [line.partition("#")[0].strip() for line in text.side_lines(log)]
     entries = {m[1]: _fields(m[1], m[2]) for line in lines if (m := _PARAMETER.match(line))}
     derived = [name for name, fields in entries.items() if fields[5].startswith("derived")]
     derived.sort(key=lambda name: entries[name][5])  # "derived" comes before "derived_lkl"
@@ -42,14 +39,10 @@ def read(files: Files) -> Run:
     if folder.name in NESTED:
         run = _nested(files, [*varied, *derived])
     else:
-        run = Run(
-            "MontePython",
-            Kind.RAW_MCMC,
-            ["weight", "minusloglike", *varied, *derived],
-            read_chains(files),
-        )
-        run.recorded = Recorded("minusloglike", -1, has_gaussians=True)
-    run.derived = set(derived)
+        columns = ["weight", "minusloglike", *varied, *derived]
+        run = RawRun("MontePython", Kind.RAW_MCMC, columns, files.rows())
+    factor = -0.5 if folder.name in NESTED else -1
+    run.derived, run.recorded = set(derived), Recorded(run.columns[1], factor, has_gaussians=True)
     for experiments in filter(None, map(_EXPERIMENTS.match, lines)):
         run.likelihoods = [f"MontePython: {x}" for x in re.findall(r"[\w.-]+", experiments[1])]
     for name, fields in inputs.items():
@@ -65,17 +58,14 @@ def read(files: Files) -> Run:
     return run
 
 
-def _nested(files: Files, names: list[str]) -> Run:
+def _nested(files: Files, names: list[str]) -> RawRun:
     """A nested sampler's own files. Its .paramnames has their order, but not its root."""
     folder = files.chains[0].parent
-    run = (polychord.read if folder.name == "PC" else multinest.read)(files)
+    run = (nested.read_polychord if folder.name == "PC" else nested.read_multinest)(files)
     listed = [one.name for path in folder.glob("*.paramnames") for one in read_paramnames(path)]
     if sorted(listed or names) != sorted(names) or len(names) != len(run.columns) - 2:
-        raise InputError(
-            f"Its columns are not those of log.param, {quoted(names)}. Check that file."
-        )
+        raise InputError(f"The columns are not those of log.param, {quoted(names)}. Check it.")
     run.format, run.columns = f"MontePython ({run.format})", [*run.columns[:2], *(listed or names)]
-    run.recorded = Recorded(run.columns[1], -0.5, has_gaussians=True)
     return run
 
 
@@ -88,28 +78,24 @@ def _fields(name: str, value: str) -> list[str]:
 
 
 def _number(name: str, field: str) -> float:
-    return side_number(field, f"The entry for {name!r} in log.param")
+    return text.number(field, f"The entry for {name!r} in log.param")
 
 
-def _read_prior(run: Run, name: str, fields: list[str]) -> None:
-    low, high = (
-        none if end in ("None", "-1") else _number(name, end)  # but -1.0 is a limit
-        for end, none in zip(fields[1:3], (-math.inf, math.inf), strict=True)
-    )
-    run.bounds[name] = low, high
+def _read_prior(run: RawRun, name: str, fields: list[str]) -> None:
+    pairs = zip(fields[1:3], UNBOUNDED, strict=True)  # -1 stands for no limit, but -1.0 is one
+    low, high = (none if end in ("None", "-1") else _number(name, end) for end, none in pairs)
+    run.prior.bounds[name] = low, high
     if fields[6:] and fields[6].lower() != "flat":
-        run.notes.append(
-            f"MontePython's MCMC ignores the {fields[6]} prior in log.param on {name!r}"
-        )
+        run.notes.append(f"MontePython's MCMC ignores log.param's {fields[6]} prior on {name!r}")
 
 
-def _read_nuisance_priors(run: Run, lines: list[str]) -> None:
+def _read_nuisance_priors(run: RawRun, lines: list[str]) -> None:
     """Likelihoods add priors of their own. In Planck's, the "variance" is the standard deviation."""
     found = {m.group(1, 2, 3): m[4] for line in lines if (m := _NUISANCE_PRIOR.match(line))}
     for (likelihood, name, part), center in found.items():
         if part == "center" and name in run.columns:
             sigma = found.get((likelihood, name, "variance"))
-            if sigma and likelihood.startswith("Planck") and name not in run.priors:
-                run.priors[name] = Normal(_number(name, center), _number(name, sigma))
+            if sigma and likelihood.startswith("Planck") and name not in run.prior.shapes:
+                run.prior.shapes[name] = Normal(_number(name, center), _number(name, sigma))
             else:
-                run.other_priors.add(name)
+                run.prior.unknown += (name,)

@@ -10,11 +10,11 @@ import xarray as xr
 
 from fomwidgets.core.errors import InputError
 from fomwidgets.io.chains import arrays, cobaya, cosmomc, table
-from fomwidgets.io.chains.rows import Rows
-from fomwidgets.io.chains.run import Files, Kind, Recorded, Run, check_temperature, unnamed
+from fomwidgets.io.chains.rows import ChainRows
+from fomwidgets.io.chains.run import Files, Kind, RawRun, Recorded, check_temperature, unnamed
 
 
-def read(source: Any) -> Run:
+def read(source: Any) -> RawRun:
     """Read samples as they stand: whoever loaded them has had the chance to cut their burn-in."""
     classes = {(base.__module__.split(".")[0], base.__name__) for base in type(source).__mro__}
     if ("getdist", "MCSamples") in classes:
@@ -24,53 +24,35 @@ def read(source: Any) -> Run:
     if ("pandas", "DataFrame") in classes:
         return table.split_chains(table.from_frame("DataFrame", source))
     if ("dynesty", "Results") in classes:
-        names, ln_z = unnamed(source.samples.shape[1]), (source.logz[-1], source.logzerr[-1])
-        return _nested("dynesty", names, source.samples, source.logwt, source.logl, *ln_z)
+        rows = np.column_stack([source.logwt, source.logl, source.samples])
+        return _nested("dynesty", rows, [], source.logz[-1], source.logzerr[-1])
     if ("nautilus", "Sampler") in classes:
         points, ln_weights, ln_likelihood = source.posterior(return_as_dict=False)[:3]
-        return _nested(
-            "nautilus",
-            _free_keys(source.prior, points),
-            points,
-            ln_weights,
-            ln_likelihood,
-            source.log_z,
-            source.n_eff**-0.5,
-        )
-    if isinstance(source, xr.Dataset):
-        return arrays.from_draws(source)
-    if classes & {("arviz", "InferenceData"), ("xarray", "DataTree")} and hasattr(
-        source, "posterior"
-    ):
-        return arrays.from_draws(source.posterior)
+        rows = np.column_stack([ln_weights, ln_likelihood, points])
+        return _nested("nautilus", rows, _free_keys(source.prior), source.log_z, source.n_eff**-0.5)
+    is_tree = classes & {("arviz", "InferenceData"), ("xarray", "DataTree")}
+    if isinstance(source, xr.Dataset) or (is_tree and hasattr(source, "posterior")):
+        return arrays.from_draws(source.posterior if is_tree else source)
     raise InputError(
-        "It is not a path, a DataFrame, or the samples of GetDist, anesthetic, ArviZ, dynesty or nautilus. "
-        "For arrays, use Chain({name: values, ...}, weights)."
+        "The source must be a path, a DataFrame, or the samples of GetDist, anesthetic, ArviZ, dynesty or "
+        "nautilus. For arrays, use Chain({name: values, ...}, weights)."
     )
 
 
-def _nested(
-    code: str,
-    names: list[str],
-    points: Any,
-    ln_weights: Any,
-    ln_likelihood: Any,
-    ln_z: float,
-    error: float,
-) -> Run:
-    rows = Rows(np.column_stack([ln_weights, ln_likelihood, points]))
-    run = Run(code, Kind.NESTED, ["log_weight", "loglike", *names], [rows])
-    run.ln_evidence, run.ln_evidence_error = float(ln_z), float(error)
+def _nested(code: str, rows: Any, names: list[str], ln_z: float, error: float) -> RawRun:
+    columns = ["log_weight", "loglike", *(names or unnamed(rows.shape[1] - 2))]
+    run = RawRun(code, Kind.NESTED, columns, [ChainRows(rows)])
+    run.set_evidence(ln_z, error)
     return run
 
 
-def _free_keys(prior: Any, points: Any) -> list[str]:
+def _free_keys(prior: Any) -> list[str]:
     """The names in nautilus's ``Prior`` of the parameters that are neither fixed nor copies."""
     pairs = zip(getattr(prior, "keys", ()), getattr(prior, "dists", ()), strict=True)
-    return [key for key, dist in pairs if hasattr(dist, "isf")] or unnamed(points.shape[1])
+    return [key for key, dist in pairs if hasattr(dist, "isf")]
 
 
-def _anesthetic(samples: Any) -> Run:
+def _anesthetic(samples: Any) -> RawRun:
     weights = samples.get_weights() if samples.isweighted() else None
     run = table.with_nested_evidence(table.from_frame("anesthetic", samples, weights))
     if files := _files(getattr(samples, "root", None)):
@@ -83,23 +65,23 @@ def _anesthetic(samples: Any) -> Run:
     return run
 
 
-def _getdist(samples: Any) -> Run:
+def _getdist(samples: Any) -> RawRun:
     files = _files(samples.root)
     if samples.samples is None:
-        raise InputError("It holds no samples. Load them first.")
+        raise InputError("No samples have been loaded into it. Load them first.")
     check_temperature(samples.properties.float("temperature", 1) if samples.properties else 1)
     parameters = samples.paramNames.names
     weights = np.ones(len(samples.samples)) if samples.weights is None else samples.weights
     leading = {"weight": weights, "minuslogpost": samples.loglikes}
     leading = {name: column for name, column in leading.items() if column is not None}
-    rows = Rows(np.column_stack([*leading.values(), samples.samples]))
+    rows = ChainRows(np.column_stack([*leading.values(), samples.samples]))
     offsets = getattr(samples, "chain_offsets", None)
     if offsets is None or offsets[-1] != len(rows):  # thinning leaves them out of date
         offsets = [0, len(rows)]
     kind = {"mcmc": Kind.CUT_MCMC, "nested": Kind.NESTED}.get(samples.sampler, Kind.UNKNOWN)
 
     names = [*leading, *(parameter.name for parameter in parameters)]
-    run = Run("GetDist", kind, names, [rows[a:b] for a, b in pairwise(offsets)])
+    run = RawRun("GetDist", kind, names, [rows[a:b] for a, b in pairwise(offsets)])
     run.labels = {parameter.name: parameter.label or "" for parameter in parameters}
     run.derived = {parameter.name for parameter in parameters if parameter.isDerived}
     run.recorded = Recorded("minuslogpost", -1, is_known=False)
@@ -112,7 +94,7 @@ def _getdist(samples: Any) -> Run:
         cosmomc.set_range(run, name, lower.get(name, -math.inf), upper.get(name, math.inf))
     if files and files.beside(".inputparams").is_file():
         cosmomc.apply_settings(run, files, is_cooled=samples.properties.hasKey("cooled"))
-    elif run.bounds:
+    elif run.prior.bounds:
         run.notes.append("GetDist keeps ranges but not priors: read the run's files to get those")
     return run
 
@@ -122,8 +104,6 @@ def _files(root: Any) -> Files | None:
     if not isinstance(root, str | Path):
         return None
     if (Path(root).parent / "log.param").is_file():
-        raise InputError(
-            "It was loaded from MontePython without the scale factors in log.param. Pass the "
-            f"folder {str(Path(root).parent)!r} instead."
-        )
+        problem = "The samples were loaded from MontePython without the scale factors in log.param."
+        raise InputError(f"{problem} Pass the folder {str(Path(root).parent)!r} instead.")
     return Files(Path(root), [])

@@ -5,10 +5,9 @@ import gzip
 import io
 import lzma
 import re
-import zlib
 from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import islice
@@ -18,39 +17,41 @@ from typing import Any
 import numba
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from fomwidgets.core.errors import InputError, about
 from fomwidgets.core.linalg import Array
 from fomwidgets.io import text
+from fomwidgets.io.text import Line, cells
 
 MAX_BYTES = 8 * 10**9  # of a run's text
 MAX_VALUES = 5 * 10**8  # of a file: rows times columns
 OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".xz": lzma.open, ".bz2": bz2.open}
-_MAX_LINE = 10**6
+_MAX_LINE, _MOST_ABOVE = 10**6, 10**5  # the characters in a line, and the lines above a table
 _FIRST_BLOCK, _BLOCK = 2**16, 2**21  # characters
-_NO_ROWS = "It holds no rows of numbers. Check that the run has written samples."
-
+_NO_ROWS = "The file holds no rows of numbers. Check that the run has written samples."
 _SPREADSHEET_ERROR = re.compile(r"#(N/A|[A-Z/0]+[!?])[\s,;]")
 
-Line = tuple[int, str]  # its number and its text
-Block = tuple[int, str, bool]
+Block = tuple[int, str, bool]  # the first line's number, the lines, and whether the last was ended
 
 
 @dataclass(frozen=True)
-class Rows:
+class ChainRows:
     """One chain's `values`, (N, columns), and the `lines` of `file` that held them."""
 
     values: Array
     file: str = ""
-    lines: NDArray[np.int64] | None = None
+    lines: Array | None = None
     comments: list[Line] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+
+    @property
+    def width(self) -> int:
+        return self.values.shape[1]
 
     def __len__(self) -> int:
         return len(self.values)
 
-    def __getitem__(self, rows: slice | NDArray[np.bool_]) -> "Rows":
+    def __getitem__(self, rows: slice | Array) -> "ChainRows":
         lines = None if self.lines is None else self.lines[rows]
         return replace(self, values=self.values[rows], lines=lines)
 
@@ -60,16 +61,15 @@ class Rows:
         return f"{where} of {self.file}" if self.file else where
 
 
-def read_rows(path: Path, *, running: bool = True) -> Rows:
+def read_rows(path: Path, *, running: bool = True) -> ChainRows:
     """Read a table, which may be compressed. Its `comments` include any text above the first row.
 
     If a sampler may be `running`, a last line that has no ending may stop in mid-number.
     """
-    blocks: list[Array] = []
-    numbers, comments, notes = [], [], []
+    blocks, numbers, comments, notes = list[Array](), [], [], []
     above, width, size = "", 0, 0
     with about(path.name):
-        for first, lines, ended, values in _parsed_blocks(path):
+        for (first, lines, ended), values in _parsed_blocks(path):
             if above and ended and values is not None and values.shape[1] == width:
                 above, places = lines.rpartition("\n")[2], np.arange(first, first + len(values))
             else:
@@ -77,7 +77,7 @@ def read_rows(path: Path, *, running: bool = True) -> Rows:
                 for number, line in _not_blank(first, lines):
                     # A spreadsheet's #N/A starts a damaged row, and not a comment.
                     comment = line.startswith("#") and not _SPREADSHEET_ERROR.match(line)
-                    if comment or not (above or _starts_table((number, line))):
+                    if comment or not (above or _starts_table(line)):
                         comments.append((number, line))
                     elif above and not ended and _half_written(line, above, running):
                         notes.append(f"left out the half-written line {number} of {path.name}")
@@ -92,83 +92,55 @@ def read_rows(path: Path, *, running: bool = True) -> Rows:
             check_size(size := size + values.size)
         if not blocks:
             raise InputError(_NO_ROWS)
-    return Rows(np.concatenate(blocks), path.name, np.concatenate(numbers), comments, notes)
+    return ChainRows(np.concatenate(blocks), path.name, np.concatenate(numbers), comments, notes)
 
 
 def read_head(path: Path) -> tuple[list[Line], list[str]]:
     """The lines above a table, and the cells of its first row."""
     head: list[Line] = []
+    lines = (line for first, block, _ in _blocks(path) for line in _not_blank(first, block))
     with about(path.name):
-        for first, lines, _ in _blocks(path):
-            for line in _not_blank(first, lines):
-                if _starts_table(line):
-                    return head, cells(line[1])
-                head.append(line)
-            if len(head) > 10**5:
-                break
+        for number, line in islice(lines, _MOST_ABOVE):
+            if _starts_table(line):
+                return head, cells(line)
+            head.append((number, line))
         raise InputError(_NO_ROWS)
-
-
-def side_number(cell: str, where: str) -> float:
-    """A setting that must be a number."""
-    if not text.is_number(cell):
-        raise InputError(f"{where} has {cell[:40]!r} where a number should be. Write the number.")
-    return text.number(cell)
 
 
 def check_size(values: int) -> None:
     """Refuse a chain of too many numbers."""
     if values > MAX_VALUES:
-        raise InputError(f"It holds more than the limit of {MAX_VALUES:,} numbers. Thin the chain.")
-
-
-def cells(line: str) -> list[str]:
-    """Split at semicolons, commas or white space, without the empty cells at the end."""
-    delimiter = text.delimiter_of(line)
-    return text.split(line.rstrip(delimiter + " \t"), delimiter)
+        raise InputError(f"The chain passes the limit of {MAX_VALUES:,} numbers. Thin it.")
 
 
 def _blocks(path: Path) -> Iterator[Block]:
-    """Blocks of lines: the number of the first, the lines, and whether the last had a line ending."""
-    text.check_file(path, MAX_BYTES)
-    opener = OPENERS.get(path.suffix.lower(), open)
     count, size = 1, 0
-    try:
-        with opener(path, "rt", encoding="utf-8-sig") as file:
-            while block := file.read(_BLOCK if size else _FIRST_BLOCK) + file.readline(_MAX_LINE):
-                whole, ending, rest = block.rpartition("\n")
-                size, lines = size + len(block), block.count("\n")
-                if "\0" in block:
-                    raise UnicodeError
-                if len(rest) >= _MAX_LINE or size > MAX_BYTES:
-                    raise InputError(
-                        f"Line {count + lines} passes the limit of {_MAX_LINE / 1e6:g} MB a "
-                        f"line or {MAX_BYTES / 1e9:g} GB a run. Check the file, or thin the chain."
-                    )
-                if ending:
-                    yield count, whole, True
-                count += lines
-                if rest:
-                    yield count, rest, False
-    except UnicodeError:
-        raise InputError("It is not UTF-8 text. Save it as plain text in UTF-8.") from None
-    except (EOFError, zlib.error, gzip.BadGzipFile, lzma.LZMAError):
-        raise InputError("It is not a whole compressed file. Get a clean copy.") from None
+    with text.opened(path, MAX_BYTES, OPENERS.get(path.suffix.lower(), open)) as file:
+        while block := file.read(_BLOCK if size else _FIRST_BLOCK) + file.readline(_MAX_LINE):
+            whole, ending, rest = block.rpartition("\n")
+            size, first, count = size + len(block), count, count + block.count("\n")
+            if "\0" in block:
+                raise UnicodeError
+            if len(rest) >= _MAX_LINE or size > MAX_BYTES:
+                limits = f"{_MAX_LINE / 1e6:g} MB a line or {MAX_BYTES / 1e9:g} GB a run"
+                raise InputError(f"Line {count} passes the limit of {limits}. Thin the chain.")
+            if ending:
+                yield first, whole, True
+            if rest:
+                yield count, rest, False
 
 
-def _parsed_blocks(path: Path) -> Iterator[tuple[int, str, bool, Array | None]]:
+def _parsed_blocks(path: Path) -> Iterator[tuple[Block, Array | None]]:
     """The `_blocks`, with the numbers of each later one that is plain rows. Those are read side by side."""
     blocks, threads = _blocks(path), numba.get_num_threads()
-    for block in islice(blocks, 1):
-        yield *block, None
+    yield from ((block, None) for block in islice(blocks, 1))
     with ThreadPoolExecutor(threads) as pool:
-        pending: deque[tuple[Block, Future[Array | None]]] = deque()
-        for block in blocks:
-            pending.append((block, pool.submit(_plain_numbers, block[1])))
-            if len(pending) > 2 * threads:  # so that the text in memory stays small
-                yield *pending[0][0], pending.popleft()[1].result()
-        for block, values in pending:
-            yield *block, values.result()
+        started = ((block, pool.submit(_plain_numbers, block[1])) for block in blocks)
+        pending = deque(islice(started, 2 * threads))  # so that the text in memory stays small
+        while pending:
+            pending.extend(islice(started, 1))
+            block, values = pending.popleft()
+            yield block, values.result()
 
 
 def _plain_numbers(lines: str) -> Array | None:
@@ -179,27 +151,20 @@ def _plain_numbers(lines: str) -> Array | None:
         delimiter = r"\s+"  # which is a third slower
     options = {"sep": delimiter, "skipinitialspace": True, "na_filter": False, "low_memory": False}
     with suppress(ValueError):
-        values = pd.read_csv(
-            io.BytesIO(lines.encode()), header=None, dtype=float, **options
-        ).to_numpy()
-        return values if len(values) == lines.count("\n") + 1 else None
+        table = pd.read_csv(io.BytesIO(lines.encode()), header=None, dtype=float, **options)
+        return table.to_numpy() if len(table) == lines.count("\n") + 1 else None
     return None
 
 
 def _not_blank(first: int, lines: str) -> list[Line]:
-    return [
-        (n, line.strip())
-        for n, line in enumerate(lines.split("\n"), first)
-        if not text.is_blank(line)
-    ]
+    text.check_conflict(lines, first)
+    return text.numbered(lines.split("\n"), first)
 
 
-def _starts_table(line: Line) -> bool:
+def _starts_table(line: str) -> bool:
     """Whether a line is a row, even a damaged one, rather than a title or a header."""
-    text.check_conflict(*line)
-    numeric = [text.is_number(cell.replace(",", ".")) for cell in cells(line[1])]
-    mostly = any(numeric[:1]) or 2 * sum(numeric) > len(numeric)
-    return mostly and not line[1].startswith("#")
+    numeric = [text.is_number(cell.replace(",", ".")) for cell in cells(line)]
+    return not line.startswith("#") and (any(numeric[:1]) or 2 * sum(numeric) > len(numeric))
 
 
 def _half_written(line: str, above: str, running: bool) -> bool:
@@ -219,23 +184,10 @@ def _parse(rows: list[Line], width: int) -> Array:
         values = np.loadtxt(lines, delimiter=delimiter, comments=None, ndmin=2)
         if values.shape[1] == width:
             return values
-    return np.array([_parse_row(row, width) for row in rows])
-
-
-def _parse_row(line: Line, width: int) -> list[float]:
-    text.check_conflict(*line)
-    values = []
-    for cell in cells(line[1]):
-        try:
-            values.append(text.number(cell))
-        except ValueError:
-            raise InputError(
-                f"Line {line[0]} has {cell[:40]!r} where a number should be. Write numbers with a "
-                "decimal point, and start any other line with '#'."
-            ) from None
-    if len(values) != width:
-        raise InputError(
-            f"Line {line[0]} has {len(values)} numbers, but the first row has {width}. Mend or "
-            "remove whichever is wrong."
-        )
-    return values
+    table = []
+    for number, line in rows:
+        table.append([text.number(cell, f"Line {number}") for cell in cells(line)])
+        if len(table[-1]) != width:
+            problem = f"Line {number} has {len(table[-1])} numbers, but the first row has {width}."
+            raise InputError(f"{problem} Mend or remove whichever is wrong.")
+    return np.array(table)

@@ -1,19 +1,20 @@
 """What a format's reader is given, and what it hands back."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
-from enum import Enum, auto
+from enum import Enum
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from fomwidgets.chains.stated_prior import StatedPrior
 from fomwidgets.core.checks import repeated
 from fomwidgets.core.errors import InputError, quoted
 from fomwidgets.core.linalg import Array
-from fomwidgets.core.priors import Distribution, Normal
-from fomwidgets.io.chains.rows import Line, Rows, cells, read_rows
+from fomwidgets.io import text
+from fomwidgets.io.chains.rows import ChainRows, read_rows
 
 
 class Files(NamedTuple):
@@ -26,14 +27,18 @@ class Files(NamedTuple):
         """The run's file with this ending."""
         return Path(f"{self.root}{suffix}")
 
+    def rows(self) -> list[ChainRows]:
+        """Each file's rows. One that a sampler has only just opened is left out, if there are others."""
+        return [*map(read_rows, [x for x in self.chains if x.stat().st_size] or self.chains)]
+
 
 class Kind(Enum):
-    """How the rows were made, which decides their burn-in."""
+    """How the rows were made, which decides their burn-in. Each value says why none was cut."""
 
-    RAW_MCMC = auto()
-    CUT_MCMC = auto()
-    NESTED = auto()
-    UNKNOWN = auto()
+    RAW_MCMC = "as asked"
+    CUT_MCMC = "it is taken as already cut; if not, pass burn_in"
+    NESTED = "nested samples have none"
+    UNKNOWN = "if these rows are raw MCMC, pass burn_in"
 
 
 class Recorded(NamedTuple):
@@ -51,25 +56,21 @@ class Recorded(NamedTuple):
 
 
 @dataclass
-class Run:
+class RawRun:
     """A sampler's output, under the sampler's own names."""
 
     format: str
     kind: Kind
     columns: list[str]
-    chains: list[Rows]  # one for each file or walker
+    chains: list[ChainRows]  # one for each file or walker
+    recorded: Recorded | None = None  # if not, the columns' names say what they hold
     derived: set[str] = field(default_factory=set)
     spellings: dict[str, str] = field(default_factory=dict)  # those peculiar to the format
     labels: dict[str, str] = field(default_factory=dict)  # in LaTeX
-    bounds: dict[str, tuple[float, float]] = field(default_factory=dict)
-    priors: dict[str, Normal | Distribution] = field(default_factory=dict)
-    other_priors: set[str] = field(default_factory=set)  # of a shape that is not known
-    hidden_cuts: set[str] = field(default_factory=set)
+    prior: StatedPrior = field(default_factory=StatedPrior)
     fixed: dict[str, float] = field(default_factory=dict)
     ln_evidence: float | None = None
     ln_evidence_error: float = 0.0
-    recorded: Recorded | None = None  # if not, the columns' names say what they hold
-    unnormalized: list[str] = field(default_factory=list)  # priors that the code leaves so
     absent: list[str] = field(default_factory=list)  # sampled, but not among the columns
     likelihoods: list[str] = field(default_factory=list)
     ln_stretch: float = 0.0  # ln |∂ours/∂its| of the sampled parameters
@@ -77,18 +78,21 @@ class Run:
     headerless: bool = False  # nothing says which columns are parameters
 
     def __post_init__(self) -> None:
-        check_distinct(self.columns, "Its list of names")
+        check_distinct(self.columns, "The run's list of names")
         for rows in self.chains:
-            if rows.values.shape[1] != len(self.columns):
+            if rows.width != len(self.columns):
                 raise InputError(
-                    f"There are {rows.values.shape[1]} numbers in {rows.place(0)}, but "
-                    f"{len(self.columns)} columns are named: {quoted(self.columns)}. Check that "
-                    "the names belong to this chain."
+                    f"There are {rows.width} numbers in {rows.place(0)}, but {len(self.columns)} columns are "
+                    f"named: {quoted(self.columns)}. Check that the names belong to this chain."
                 )
+
+    def parts(self, name: str) -> list[Array]:
+        """One column of each chain, as a view that can be changed."""
+        return [rows.values[:, self.columns.index(name)] for rows in self.chains]
 
     def column(self, name: str) -> Array:
         """One column, over all chains."""
-        return np.concatenate([rows.values[:, self.columns.index(name)] for rows in self.chains])
+        return np.concatenate(self.parts(name))
 
     def drop(self, unwanted: Collection[int]) -> None:
         """Leave out the columns at these places."""
@@ -102,26 +106,17 @@ class Run:
             raise InputError(f"The scale of {name!r} is {scale:g}. Make it finite and not zero.")
         if name in self.columns:
             self.ln_stretch += 0 if name in self.derived else math.log(abs(scale))
-            for rows in self.chains:
-                values = rows.values[:, self.columns.index(name)]
+            for values in self.parts(name):
                 with np.errstate(over="ignore"):  # what overflows is refused with its line
                     values[:] = scale * values + shift
-        if name in self.bounds:
-            low, high = (scale * end + shift for end in self.bounds[name])
-            self.bounds[name] = (low, high) if scale > 0 else (high, low)
-        prior = self.priors.get(name)
-        if isinstance(prior, Normal):
-            self.priors[name] = Normal(scale * prior.mean + shift, abs(scale) * prior.sigma)
-        elif prior:
-            self.priors[name] = prior.stretched(scale, shift)
+        self.prior.convert(name, scale, shift)
         if name in self.fixed:
             self.fixed[name] = scale * self.fixed[name] + shift
 
-
-def read_chains(files: Files) -> list[Rows]:
-    """Each file's rows. One that a sampler has only just opened is left out, if there are others."""
-    written = [path for path in files.chains if path.stat().st_size]
-    return [read_rows(path) for path in written or files.chains]
+    def set_evidence(self, ln_z: object, error: object) -> None:
+        """Record the sampler's own ln Z and its error, which may be numbers or their text."""
+        self.ln_evidence = text.number(str(ln_z), "The run's ln Z")
+        self.ln_evidence_error = text.number(str(error), "The error of the run's ln Z")
 
 
 def unnamed(count: int) -> list[str]:
@@ -129,31 +124,25 @@ def unnamed(count: int) -> list[str]:
     return [f"p{index}" for index in range(count)]
 
 
-def header_names(line: Line) -> list[str]:
-    """The names in a header, which may be a comment."""
-    return cells(line[1].lstrip("# \t"))
-
-
 def shared_header(
-    chains: list[Rows], headers: list[Line | None], distinct: bool = True
+    chains: list[ChainRows], find: Callable[[ChainRows], text.Line | None], distinct: bool = True
 ) -> list[str]:
-    """The names in the header, which every chain must have.
+    """The names in the header that `find` picks, which every chain must have.
 
     Cobaya's processes may each write them in another order, so the chains' columns are put in the first's.
     """
-    found = [header_names(header) if header else [] for header in headers]
-    for rows, header, names in zip(chains, headers, found, strict=True):
-        if header is None or sorted(names) != sorted(found[0]):
-            raise InputError(
-                f"The header of {rows.file} is missing, or unlike that of {chains[0].file}. "
-                "Keep the files of different runs apart."
-            )
-        check_distinct(
-            names if distinct or names != found[0] else [], f"Line {header[0]} of {rows.file}"
-        )
-        if names != found[0] and len(names) == rows.values.shape[1]:
-            rows.values[:] = rows.values[:, [names.index(name) for name in found[0]]]
-    return found[0]
+    first: list[str] = []
+    for rows in chains:
+        number, line = find(rows) or (0, "")
+        names = text.header_names(line)
+        first = first or names
+        if not names or sorted(names) != sorted(first):
+            problem = f"The header of {rows.file} is missing, or unlike that of {chains[0].file}."
+            raise InputError(f"{problem} Keep the files of different runs apart.")
+        check_distinct(names if distinct or names != first else [], f"Line {number} of {rows.file}")
+        if names != first and len(names) == rows.width:
+            rows.values[:] = rows.values[:, [names.index(name) for name in first]]
+    return first
 
 
 def check_distinct(names: list[str], where: str) -> None:
@@ -167,10 +156,8 @@ def are_counts(weights: Array) -> bool:
     return bool(np.all((weights >= 1) & (weights == np.floor(weights))))
 
 
-def check_temperature(temperature: float) -> None:
+def check_temperature(heat: float) -> None:
     """Refuse a heated chain, which is wider than the posterior."""
-    if temperature != 1:
-        raise InputError(
-            f"The run had temperature {temperature:g}, so its samples are not of the posterior. "
-            "Cool them with GetDist, and pass its samples."
-        )
+    if heat != 1:
+        problem = f"The run had temperature {heat:g}, so its samples are not of the posterior."
+        raise InputError(f"{problem} Cool them with GetDist, and pass its samples.")

@@ -1,4 +1,4 @@
-"""From lines of text to cells, and from cells to numbers, as programs and spreadsheets write them."""
+"""The cells of a small table, whose numbers are finite and may have decimal commas."""
 
 import math
 import re
@@ -13,32 +13,23 @@ _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 
 def split(line: str, delimiter: str) -> list[str]:
     """A line's cells, if they are few enough for a matrix."""
-    cells = text.split(line, delimiter)
-    if len(cells) > MAX_PARAMETERS + 1:
-        raise InputError(
-            f"A line has {len(cells)} cells, and the limit is {MAX_PARAMETERS} parameters. "
-            "Marginalize over the nuisance parameters first."
-        )
+    if len(cells := text.split(line, delimiter)) > MAX_PARAMETERS + 1:
+        problem = f"A line has {len(cells)} cells, and the limit is {MAX_PARAMETERS} parameters."
+        raise InputError(f"{problem} Marginalize over the nuisance parameters first.")
     return cells
 
 
 def value(cell: str) -> float | None:
     """A cell's number, with a point or a comma for decimals; None if it holds anything else."""
-    try:
-        return text.number(cell.replace(",", "."))
-    except ValueError:
-        return None
+    return text.value(cell.replace(",", "."))
 
 
 def finite_value(cell: str, line: int) -> float:
     """The number in a cell of this line, which must be finite."""
-    number = value(cell)
-    if number is None or not math.isfinite(number):
+    if (number := value(cell)) is None or not math.isfinite(number):
         found = repr(cell[:40]) if cell else "an empty cell"
-        raise InputError(
-            f"Line {line} holds {found} where a finite number belongs. Correct it, or begin the "
-            "line with # if it is a comment."
-        )
+        remedy = "Correct it, or begin the line with # if it is a comment."
+        raise InputError(f"Line {line} holds {found} where a finite number belongs. {remedy}")
     return number
 
 
@@ -49,7 +40,5 @@ def check_decimal_commas(rows: Iterable[tuple[int, list[str]]]) -> None:
     has_points = any("." in cell for _, cell in cells)
     if commas and (has_points or all(_THOUSANDS.fullmatch(cell) for _, cell in commas)):
         line, cell = commas[0]
-        raise InputError(
-            f"Line {line} holds {cell[:40]!r}, whose comma may mark decimals or thousands. Save "
-            "the numbers with a decimal point and no thousands separator."
-        )
+        problem = f"Line {line} holds {cell[:40]!r}, whose comma may mark decimals or thousands."
+        raise InputError(f"{problem} Save the numbers with a decimal point and no other separator.")

@@ -1,38 +1,77 @@
 """`Contents`: what each format's reader finds, before any of it is interpreted."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, get_args
 
+from fomwidgets.core.errors import InputError, unknown
 from fomwidgets.core.linalg import Array
+from fomwidgets.core.parameters import standard_name
 
 Kind = Literal["fisher", "covariance"]
 
-LIMIT_BYTES = 40_000_000
 
-
-@dataclass(frozen=True)
+@dataclass
 class Contents:
-    """A square matrix and what its files say about it, in their own words.
-
-    Attributes
-    ----------
-    names, center
-        In the order of the columns. `names` is empty, and `center` lacks entries, where not given.
-    kind
-        Set only if the format allows no other.
-    remarks
-        Titles and the like, which may suggest the kind.
-    spellings
-        Our name for each that has a meaning of its own in this format.
-    labels
-        What a file beside it calls each of the `names`.
-    """
+    """A square matrix and what its files say about it, in their own words."""
 
     matrix: Array
-    names: tuple[str, ...] = ()
-    center: Mapping[int, float] = field(default_factory=dict)
-    kind: Kind | None = None
-    remarks: str = ""
-    spellings: Mapping[str, str] = field(default_factory=dict)
-    labels: Mapping[str, str] = field(default_factory=dict)
+    names: tuple[str, ...] = ()  # of the columns, if the file has them
+    center: Mapping[int, float] = field(default_factory=dict)  # by column, where it is given
+    kind: Kind | None = None  # set only if the format allows no other
+    remarks: str = ""  # titles and the like, which may suggest the kind
+    spellings: Mapping[str, str] = field(default_factory=dict)  # those peculiar to the format
+    labels: Mapping[str, str] = field(default_factory=dict)  # from a file beside it, by name
+
+    def __post_init__(self) -> None:
+        if self.names:
+            self.check_names(self.names)
+
+    def check_names(self, names: Sequence[str]) -> None:
+        """Refuse a list of names of the wrong length, or that has one of the header's elsewhere."""
+        if len(names) != len(self.matrix):
+            sizes = f"{len(names)} parameters, but the matrix has {len(self.matrix)} rows"
+            raise InputError(f"The file names {sizes}. Check that it is whole, and the right one.")
+        columns = {standard_name(name): column for column, name in enumerate(self.names, 1)}
+        for column, name in enumerate(names if names is not self.names else (), 1):
+            if (theirs := columns.get(standard_name(name), column)) != column:
+                problem = f"{name!r} is given as column {column}, but is column {theirs} here."
+                raise InputError(f"{problem} List the names in the order of the matrix.")
+
+    def rename(self, names: Sequence[str] | None) -> None:
+        """Take the caller's names, if there are any. Otherwise the file must have its own."""
+        size = len(self.matrix)
+        if names is not None:
+            listed = (names,) if isinstance(names, str) else tuple(names)
+            if len(listed) != size or not all(isinstance(name, str) for name in listed):
+                problem = f"The matrix has {size} columns, but the names given are {listed!r}."
+                raise InputError(problem, "names.wrong", f"names= must list {size} strings.")
+            self.check_names(listed)
+            self.names = listed
+        elif not self.names:
+            remedy = "In a text file add a header like '# w0 wa'; or else pass names=."
+            raise InputError(f"No line above the matrix names its {size} columns.", "names", remedy)
+
+    def kind_for(self, file_name: str, given: Kind | None) -> Kind:
+        """The kind that the format fixes, else the one `given`, else the one that words suggest."""
+        if given is not None and given not in get_args(Kind):
+            raise unknown("kind", given, get_args(Kind))
+        if given and self.kind and given != self.kind:
+            problem = f"The file's format is always of kind {self.kind!r}, not {given!r}."
+            remedy = "Leave out kind=, or save the matrix as a .txt file with a header."
+            raise InputError(problem, "kind.wrong", remedy)
+        if kind := self.kind or given or _suggested(f"{file_name}\n{self.remarks}"):
+            return kind
+        problem = "No format, name or title says whether this is a Fisher matrix or a covariance."
+        raise InputError(problem, "kind", "Pass kind='fisher' or kind='covariance'.")
+
+
+def _suggested(remarks: str) -> Kind | None:
+    words = re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", remarks).lower())
+    # MontePython's inv_fisher.mat is a covariance, and a correlation matrix is neither kind.
+    if any(re.search(r"^inv|inv$|^icov|^corr(el|mat|$)", word) for word in words):
+        return None
+    fisher = any("fisher" in word for word in words)
+    covariance = any(re.search(r"cov(ar|mat|s?$)", word) for word in words)
+    return None if fisher == covariance else "fisher" if fisher else "covariance"

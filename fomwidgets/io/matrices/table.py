@@ -6,26 +6,29 @@ from collections.abc import Sequence
 from fomwidgets.core.checks import repeated
 from fomwidgets.core.errors import InputError, quoted
 from fomwidgets.core.parameters import is_cosmological, standard_name
+from fomwidgets.io import text
 from fomwidgets.io.matrices import cells
 from fomwidgets.io.matrices.contents import Contents, Kind
-from fomwidgets.io.matrices.rows import Row, find_rows, square
-from fomwidgets.io.matrices.triplets import are_triplets, from_triplets
-from fomwidgets.io.text import delimiter_of
+from fomwidgets.io.matrices.rows import find_rows, square, triplets
 
 _TITLE_WORDS = {"fisher", "covariance", "matrix"}
-# A header that names no parameter.
-_OF_TRIPLETS = re.compile(r"\W*(i\W+j|row\W+col)", re.IGNORECASE)
+_OF_TRIPLETS = re.compile(r"\W*(i\W+j|row\W+col)", re.IGNORECASE)  # which names no parameter
 
 
 def read_table(lines: Sequence[str], kind: Kind | None) -> Contents:
     """Read the text of Euclid, CosmicFish or pyfisher, a ``.covmat``, or a spreadsheet's CSV."""
     rows = find_rows(lines)
     above = dict(enumerate(lines[: rows[0].line - 1], 1))
-    if are_triplets(rows):
-        labels, matrix = tuple[str, ...](), from_triplets(rows)
-        above = {n: line for n, line in above.items() if not _OF_TRIPLETS.match(line)}
+    labels = tuple(row.label for row in rows if row.label)
+    if 0 < len(labels) < len(rows):
+        raise InputError(
+            f"Line {next(row.line for row in rows if row.label)} begins with {labels[0][:40]!r}, but other "
+            "rows have no label. Correct it if it is a number; otherwise label every row, or none."
+        )
+    if (matrix := triplets(rows)) is None:
+        matrix = square(rows)
     else:
-        labels, matrix = _labels(rows), square(rows)
+        above = {n: line for n, line in above.items() if not _OF_TRIPLETS.match(line)}
     line, header = _header(above, len(matrix), has_corner=bool(labels))
     if twice := repeated(header):
         raise InputError(f"Line {line} repeats {quoted(twice)}. Give each column its own name.")
@@ -35,26 +38,15 @@ def read_table(lines: Sequence[str], kind: Kind | None) -> Contents:
                 f"Line {row.line} is labelled {row.label!r}, where the header on line {line} has "
                 f"{name!r}. Give the rows the names and order of the columns."
             )
-    remarks = "\n".join(text for number, text in above.items() if number != line)
+    remarks = "\n".join(remark for number, remark in above.items() if number != line)
     return Contents(matrix, header or labels, kind=kind, remarks=remarks)
-
-
-def _labels(rows: Sequence[Row]) -> tuple[str, ...]:
-    labelled = [row for row in rows if row.label]
-    if 0 < len(labelled) < len(rows):
-        raise InputError(
-            f"Line {labelled[0].line} begins with {labelled[0].label[:40]!r}, but other rows have "
-            "no label. Correct it if it is a number; otherwise label every row, or none."
-        )
-    return tuple(row.label for row in labelled)
 
 
 def _header(above: dict[int, str], size: int, has_corner: bool) -> tuple[int, tuple[str, ...]]:
     """The number and names of the last line that names `size` columns; (0, ()) if none does."""
     found = []
     for number, line in above.items():
-        text = re.sub(r'^(\s*"?)#+', r"\1", line).strip()
-        names = [cell for cell in cells.split(text, delimiter_of(text)) if cell]
+        names = [cell for cell in text.header_names(line) if cell]
         if has_corner and len(names) == size + 1:
             del names[0]
         if len(names) == size and all(map(_is_name, names)):

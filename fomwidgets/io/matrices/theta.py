@@ -5,14 +5,21 @@ wa and curvature.
 """
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
+from fomwidgets.core.calculus import slopes
 from fomwidgets.core.errors import InputError, quoted
 from fomwidgets.core.fisher import Fisher
 from fomwidgets.core.linalg import Array
 from fomwidgets.core.parameters import EV_PER_OMEGA_NU, HELD_BY_DEFAULT, is_cosmological
 from fomwidgets.cosmology.physics import background
+
+ANGLES = dict.fromkeys(["theta", "theta_mc", "theta_mc_100", "cosmomc_theta"], "theta")
+ANGLES |= dict.fromkeys(["100*theta_s", "theta_s_100", "theta_s_1e2"], "theta_s")
+ANGLES |= {"thetastar": "thetastar"}
+"""Our name for each spelling of an acoustic angle, in lower case."""
 
 # CosmoMC's 100 θ_MC, CLASS's 100 θ_s and CAMB's 100 θ* over θ*, near Planck's cosmology.
 _OVER_THETA_STAR = {"theta": 99.980, "theta_s": 100.054, "thetastar": 100.0}
@@ -23,16 +30,7 @@ _FIDUCIAL_THETA_STAR = 0.0104110
 
 _VARIED = ("ombh2", "omch2", "ommh2", "omegak", "w0", "wa", "mnu", "neff", "h")
 # These move θ too, but not in `background`, or not independently of h. In lower case.
-_BEYOND = (
-    "yhe",
-    "meffsterile",
-    "m_ncdm",
-    "omnuh2",
-    "omegam",
-    "omegab",
-    "omegac",
-    "omegade",
-)
+_BEYOND = "yhe", "meffsterile", "m_ncdm", "omnuh2", "omegam", "omegab", "omegac", "omegade"
 _STEP = 1e-5
 _FINEST = 2e-5  # in 100 θ: no survey measures it so well, and none measures θ so badly
 
@@ -49,85 +47,62 @@ def with_h_for_theta(fisher: Fisher, h: float | None = None) -> Fisher:
     """
     if not angles(fisher.names) or {"h", "H0"}.intersection(fisher.names):
         return fisher
-    angle = angles(fisher.names)[0]
-    fisher = _in_hundreds(fisher, angle)
-    _check(fisher, angle)
+    angle, center = angles(fisher.names)[0], fisher.centers
+    if beyond := [name for name in fisher.names if name.lower() in _BEYOND]:
+        problem = f"The matrix's {angle!r} cannot be converted to h while {quoted(beyond)} varies."
+        raise InputError(f"{problem} Write the matrix with H0, or read the chain.")
     names = tuple("h" if name == angle else name for name in fisher.names)
     varied = [name for name in names if name in _VARIED]
-    center, factor = fisher.centers, _OVER_THETA_STAR[angle]
+    factor = _OVER_THETA_STAR[angle] / _to_hundreds(fisher, angle)
     massive = 3 if "mnu" in names else 1  # as in Planck's runs
 
     point = _FIDUCIAL | center
     if "ommh2" in names:
-        point.setdefault("ommh2", _matter(point))
+        point["ommh2"] = _matter(point)
     target = center[angle] / factor if angle in center else _FIDUCIAL_THETA_STAR
     point["h"] = _h_for(target, point, massive) if h is None else h
     if h is not None or all(name in center for name in (angle, *varied) if name != "h"):
         center["h"] = point["h"]
 
-    row = names.index("h")
-    jacobian = np.eye(len(names))
-    for name in varied:
-        steps = [point | {name: point[name] + step} for step in (-_STEP, _STEP)]
-        below, above = _theta_star(steps, massive)
-        jacobian[row, names.index(name)] = factor * (above - below) / (2 * _STEP)
+    def angle_at(x: Array) -> Array:
+        return factor * _theta_star({**point, **dict(zip(varied, x.T, strict=True))}, massive)
+
+    jacobian, columns = np.eye(len(names)), [*map(names.index, varied)]
+    start = np.array([point[name] for name in varied])
+    jacobian[names.index("h"), columns] = slopes(angle_at, start, _STEP)
     if not np.isfinite(jacobian).all():
-        raise _no_cosmology(angle, point)
+        values = quoted(f"{name} = {point[name]:g}" for name in (angle, *_VARIED) if name in point)
+        problem = f"Converting {angle!r} to h needs a cosmology, and {values} cannot be one."
+        raise InputError(f"{problem} Give the true center, or none.")
     center.pop(angle, None)
     return Fisher(names, jacobian.T @ fisher.matrix @ jacobian, center)
 
 
-def _in_hundreds(fisher: Fisher, angle: str) -> Fisher:
-    """The matrix with 100 times the angle, if its center or its error shows that it has the angle itself."""
-    center = fisher.centers
-    if not (0.009 < center[angle] < 0.012 if angle in center else fisher.sigma(angle) < _FINEST):
-        return fisher
-    scale = np.where(np.array(fisher.names) == angle, 100, 1)
-    return Fisher(
-        fisher.names,
-        fisher.matrix / np.outer(scale, scale),
-        {n: x * (100 if n == angle else 1) for n, x in center.items()},
-    )
+def _to_hundreds(fisher: Fisher, angle: str) -> float:
+    """100 if a matrix's center or error shows that it has θ itself, and 1 if it has 100 θ."""
+    center, sigma = fisher.centers.get(angle), fisher.sigma(angle)
+    for scale in 1, 100:
+        if sigma * scale >= _FINEST and (center is None or 0.9 < center * scale < 1.2):
+            return scale
+    problem = f"The center or error of {angle!r} rules out 100 times the acoustic angle, 1.04."
+    raise InputError(problem, "names.theta", "Rescale it, or pass names= with another name for it.")
 
 
-def _check(fisher: Fisher, angle: str) -> None:
-    if beyond := [name for name in fisher.names if name.lower() in _BEYOND]:
-        raise InputError(
-            f"It has {angle!r} and no h, and {angle!r} cannot be converted to h while "
-            f"{quoted(beyond)} varies. Write the matrix with H0, or read the chain."
-        )
-    if fisher.sigma(angle) < _FINEST or not 0.9 < fisher.centers.get(angle, 1) < 1.2:
-        raise InputError(
-            f"{angle!r} is taken as 100 times the acoustic angle, about 1.04, which its center or "
-            "error rules out.",
-            "names.theta",
-            "Rescale it, or pass names= with another name for it.",
-        )
-
-
-def _matter(point: Mapping[str, float]) -> float:
+def _matter(point: Mapping[str, Any]) -> Any:
     return point.get("ommh2", point["ombh2"] + point["omch2"] + point["mnu"] / EV_PER_OMEGA_NU)
 
 
-def _theta_star(points: Sequence[Mapping[str, float]], massive: int) -> Array:
-    complete = [{**point, "ommh2": _matter(point)} for point in points]
-    rows = np.array([[point[name] for name in background.WITH_NEFF] for point in complete])
+def _theta_star(values: Mapping[str, Any], massive: int) -> Array:
+    """θ* at the points whose parameters are these numbers or arrays."""
+    values = {**values, "ommh2": _matter(values)}
+    rows = np.column_stack(np.broadcast_arrays(*(values[name] for name in background.WITH_NEFF)))
     return background.distances(rows, background.grid(()), massive).theta_star
 
 
 def _h_for(theta_star: float, point: Mapping[str, float], massive: int) -> float:
     """Invert θ*(h), which rises, by interpolation. NaN if no h from 0.2 to 1.5 gives it."""
     h = np.linspace(0.2, 1.5, 1301)
-    thetas = _theta_star([{**point, "h": value} for value in h], massive)
-    valid = np.isfinite(thetas)
-    if not valid.any():
+    thetas = _theta_star({**point, "h": h}, massive)
+    if not (valid := np.isfinite(thetas)).any():
         return np.nan
     return float(np.interp(theta_star, thetas[valid], h[valid], left=np.nan, right=np.nan))
-
-
-def _no_cosmology(angle: str, point: Mapping[str, float]) -> InputError:
-    values = quoted(f"{name} = {point[name]:g}" for name in (angle, *_VARIED) if name in point)
-    return InputError(
-        f"Converting {angle!r} to h needs the center's cosmology, and {values} cannot be one. "
-        "Give the true center, or none."
-    )
