@@ -61,10 +61,10 @@ from fomwidgets.posterior.sample import sample
 
 if TYPE_CHECKING:
     from fomwidgets.plots.export import export_html
+    from fomwidgets.plots.figures import plot
     from fomwidgets.widgets.app import app
     from fomwidgets.widgets.design import Designer
     from fomwidgets.widgets.explore import explore
-    from fomwidgets.widgets.figures import plot
     from fomwidgets.widgets.panel import show
     from fomwidgets.widgets.rivals import rivals_widget
 
@@ -150,7 +150,7 @@ _ON_FIRST_USE = {
     "Designer": "fomwidgets.widgets.design",
     "explore": "fomwidgets.widgets.explore",
     "app": "fomwidgets.widgets.app",
-    "plot": "fomwidgets.widgets.figures",
+    "plot": "fomwidgets.plots.figures",
     "export_html": "fomwidgets.plots.export",
     "rivals_widget": "fomwidgets.widgets.rivals",
     "show": "fomwidgets.widgets.panel",

@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose
 import fomwidgets as fw
 from fomwidgets.cosmology.dark_energy import DARK_ENERGY
 from fomwidgets.forecasting import regions
+from fomwidgets.forecasting.exact import Law
 from fomwidgets.plots import page
 from fomwidgets.plots.scene import Scene
 from problems import random_problem
@@ -139,8 +140,9 @@ def test_the_drawn_distribution_holds_all_the_probability(explorer):
 
 def test_the_map_agrees_with_the_papers_formula():
     problem = random_problem(1, common=0, strength=30)
-    scene = Scene(problem.forecast())
-    law, modes = scene.modes("probe", 1)
+    cell = Scene(problem.forecast()).cell("probe", 1)
+    law = Law(cell["ln_b01_ceiling"], cell["mode_gain"], cell["mode_offset"])
+    modes = cell["mode_axis"]
     prior = np.diag(problem.prior_sigma**-2.0)
     total, pull = (
         problem.current + prior + problem.probe,

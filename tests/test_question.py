@@ -159,6 +159,6 @@ def test_the_explorer_computes_in_parts_what_forecast_computes_whole():
         (first, {}),
         (explorer.table, {"threshold": 2.5, "models": models, "prior_width": 2}),
     ):
-        whole = fw.forecast(CATALOGUE, current=fw.today(), floor=explorer._scene.floors, **options)
+        whole = fw.forecast(CATALOGUE, current=fw.today(), floor=explorer.result.floor, **options)
         assert table.equals(fw.ranking(whole.sel(floor=[-20])))
     explorer.close()

@@ -63,7 +63,7 @@ def _write(report: Report, path: Path, options: Namespace) -> None:
     if suffix in TABLES:
         content = (tables.to_csv if suffix == ".csv" else tables.to_latex)(report.table).encode()
     else:
-        from fomwidgets.widgets.figures import figure_file  # slow to import
+        from fomwidgets.plots.figures import figure_file  # slow to import
 
         content = figure_file(report.result, options.view, suffix[1:])
     with replacing(path) as temporary:

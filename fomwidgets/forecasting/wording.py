@@ -19,32 +19,60 @@ def model_text(model: Model) -> str:
     for cut in model.cuts:
         terms = "".join(f"{factor:+g}*{name}" for name, factor in cut.coefficients.items())
         parts.append(f"{re.sub(r'(?<=[+-])1[*]', '', terms).removeprefix('+')} < {cut.below:g}")
-    parts += [
-        f"correlation({one}, {other}) = {x:g}" for (one, other), x in model.correlations.items()
-    ]
+    parts += [f"correlation({a}, {b}) = {x:g}" for (a, b), x in model.correlations.items()]
     return f"{model.name}: {', '.join(parts)}"
 
 
-def which_is_true(models: str) -> str:
-    """The question, from a line of `model_text` for each model."""
-    return f"Which is true? {'; or '.join(models.splitlines())}."
+def question(result: xr.Dataset, prior_width: float | None = None) -> list[str]:
+    """The question that a result answers, a sentence for each thing. Every caption and export states this.
+
+    It is at one `prior_width`, or else at those of the result.
+    """
+    attrs, models = result.attrs, _models(result)
+    widths = result.prior_width.values.ravel().tolist() if prior_width is None else [prior_width]
+    lines = [f"{'Which is true?' if len(models) > 1 else 'Model'} {'; or '.join(models)}."]
+    if len(widths) > 1:
+        lines.append("A prior width multiplies those priors' widths.")
+    elif widths != [1]:
+        lines.append(f"The priors are × {widths[0]:.3g} as wide.")
+    if "data" in attrs:
+        lines += [f"Odds before any data: {attrs['odds']}.", f"Today's data: {attrs['data']}."]
+    return lines
 
 
-def about(result: xr.Dataset) -> list[str]:
-    """All that a table or a figure from a forecast rests on, a line for each thing."""
-    attrs = result.attrs
-    lines = [f"Today's data: {attrs['data']}."] if "data" in attrs else []
-    lines += [f"Model {line}." for line in attrs.get("models", "").splitlines()]
-    if "odds" in attrs:
-        lines.append(
-            f"Odds before any data: {attrs['odds']}. A prior width multiplies those priors' widths."
-        )
-    lines.append(
-        f"D is the chance that one model wins by ln B > {attrs['threshold']:g}. Method: {attrs['method']}."
-    )
+def sign(result: xr.Dataset, prior_width: float = 1) -> str:
+    """Which model a positive ln B01 favours, and under which priors."""
+    first, models = result.truth.values[0], "; ".join(_models(result))
+    widened = "" if prior_width == 1 else f", each × {prior_width:.3g} as wide"
+    return f"A positive ln B₀₁ favours {first}, under these priors{widened}. {models}."
+
+
+def evidence_now(result: xr.Dataset, prior_width: float) -> list[str]:
+    """Today's ln B01 and Δχ² for each rival, to follow the `question`."""
+    first, *rivals = result.truth.values.tolist()
+    odds = result.ln_b01_now.values[result.prior_width.values == prior_width].ravel()
+    names = ["₁"] if len(rivals) == 1 else [f"ᵢ against {rival}" for rival in rivals]
+    return [
+        f"Today ln B₀{name} = {now:.1f} (positive favours {first}).{by_chi2(result, i)}"
+        for i, (name, now) in enumerate(zip(names, odds, strict=True))
+    ]
+
+
+def about(result: xr.Dataset, prior_width: float | None = None) -> list[str]:
+    """All that a table or a figure from a forecast rests on: the `question`, and how it was answered."""
+    attrs, lines = result.attrs, question(result, prior_width)
+    if "truth" in result.dims:
+        lines.append(f"Under those priors, a positive ln B01 favours {result.truth.values[0]}.")
+        lines.append(f"D is the chance that one model wins by ln B > {attrs['threshold']:g}.")
+    lines.append(f"Method: {attrs['method']}.")
     lines += [f"Held fixed: {attrs['fixed']}."] if attrs.get("fixed") else []
-    lines += [f"Caution: {line}" for line in attrs.get("cautions", "").splitlines()]
+    lines += cautions(result)
     return [*lines, f"Cite fomwidgets; {attrs['cite']}."] if "cite" in attrs else lines
+
+
+def cautions(result: xr.Dataset) -> list[str]:
+    """What a forecast assumed or left out."""
+    return [f"Caution: {line}" for line in result.attrs.get("cautions", "").splitlines()]
 
 
 def by_chi2(result: xr.Dataset, rival: int) -> str:
@@ -53,6 +81,11 @@ def by_chi2(result: xr.Dataset, rival: int) -> str:
         return ""
     delta, sigma = (result[name].values.ravel()[rival] for name in ("delta_chi2_now", "sigma_now"))
     return f" Δχ² = {delta:.1f}" + (f", or {sigma:.1f}σ." if np.isfinite(sigma) else ".")
+
+
+def _models(result: xr.Dataset) -> list[str]:
+    """Each model with its priors. The oldest saved results have only their names."""
+    return result.attrs.get("models", "").splitlines() or result.truth.values.tolist()
 
 
 def _setting(value: Any) -> str:

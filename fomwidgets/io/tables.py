@@ -5,53 +5,33 @@ import re
 
 import pandas as pd
 
-_HEADINGS = {
-    "probe": "Probe",
-    "prior_width": "Prior width",
-    "floor": "Floor",
-    "decisiveness": r"$\mathcal{D}$",
-    "expected_evidence": r"$\mathcal{E}$",
-    "decisiveness_error": r"$\sigma(\mathcal{D})$",
-    "expected_evidence_error": r"$\sigma(\mathcal{E})$",
-    "required_scale": "Scale needed",
-    "detf_fom": "DETF FoM",
-    "design": "Design",
-    "cost": "Cost",
-    "data": "Data",
-    "model": "Model",
-    "ln_b": r"$\ln B$",
-    "ln_b_error": r"$\sigma(\ln B)$",
-    "probability": "$p$",
-    "probability_error": r"$\sigma(p)$",
-    "upper_limit": "Upper limit",
-    "limit_error": "Error",
-    "limit_without": "Without it",
-    "delta_chi2": r"$\Delta\chi^2$",
-    "sigma": r"$\sigma$",
-    "chance_of_3_sigma": r"$P(3\sigma)$",
-    "chance_of_5_sigma": r"$P(5\sigma)$",
-    "note": "Note",
-    "year": "Year",
-    "misleading": r"$P(\mathrm{misled})$",
+_COLUMNS = {  # each one's heading in LaTeX, and the format of its numbers
+    "decisiveness": (r"$\mathcal{D}$", ".3f"),
+    "expected_evidence": (r"$\mathcal{E}$", ".2f"),
+    "decisiveness_error": (r"$\sigma(\mathcal{D})$", ".1g"),
+    "expected_evidence_error": (r"$\sigma(\mathcal{E})$", ".1g"),
+    "required_scale": ("Scale needed", ".3g"),
+    "detf_fom": ("DETF FoM", ".4g"),
+    "ln_b": (r"$\ln B$ ($+$ favours this model)", ".2f"),
+    "ln_b01": (r"$\ln B_{01}$ ($+$ favours the first model)", ".2f"),
+    "ln_b_error": (r"$\sigma(\ln B)$", ".2f"),
+    "probability": ("$p$", ".3f"),
+    "probability_error": (r"$\sigma(p)$", ".3f"),
+    "upper_limit": ("Upper limit", "#.3g"),
+    "limit_error": ("Error", ".1g"),
+    "limit_without": ("Without it", "#.3g"),
+    "delta_chi2": (r"$\Delta\chi^2$", ".1f"),
+    "sigma": (r"$\sigma$", ".1f"),
+    "chance_of_3_sigma": (r"$P(3\sigma)$", ".2f"),
+    "chance_of_5_sigma": (r"$P(5\sigma)$", ".2f"),
+    "misleading": (r"$P(\mathrm{misled})$", ".4f"),
+} | {
+    name: (name.replace("_", " ").capitalize(), ".4g")
+    for name in ("probe", "prior_width", "floor", "design", "cost", "data", "model", "note", "year")
 }
-_FORMATS = {
-    "decisiveness": ".3f",
-    "decisiveness_error": ".1g",
-    "expected_evidence": ".2f",
-    "expected_evidence_error": ".1g",
-    "delta_chi2": ".1f",
-    "sigma": ".1f",
-    "chance_of_3_sigma": ".2f",
-    "chance_of_5_sigma": ".2f",
-    "misleading": ".4f",
-    "required_scale": ".3g",
-    "ln_b": ".2f",
-    "ln_b_error": ".2f",
-    "probability": ".3f",
-    "probability_error": ".3f",
-    "upper_limit": "#.3g",
-    "limit_error": ".1g",
-    "limit_without": "#.3g",
+_SIGNS = {
+    "ln_b": "A positive ln_b favours the model of its row, under those priors.",
+    "ln_b01": "A positive ln_b01 favours the first model, under those priors.",
 }
 _LATEX = str.maketrans(
     {character: "\\" + character for character in "&%$#_{}"}
@@ -72,13 +52,19 @@ def to_csv(table: pd.DataFrame) -> str:
 
     What the table rests on is in the first row of a last column, ``about``.
     """
-    if about := table.attrs.get("about"):
+    if about := _about(table):
         table = table.assign(about=[" ".join(about), *[""] * (len(table) - 1)][: len(table)])
     table = table.reset_index().map(_inert).rename(columns=_inert)
     # The writer quotes a line break only if it is in the row ending, so write both and drop one.
     pieces = table.to_csv(index=False, lineterminator="\r\n").split('"')
     pieces[::2] = [unquoted.replace("\r\n", "\n") for unquoted in pieces[::2]]
     return '"'.join(pieces)
+
+
+def _about(table: pd.DataFrame) -> list[str]:
+    """What a table rests on, and the sign of each Bayes factor in it."""
+    about = table.attrs.get("about", [])
+    return about and [*about, *(line for name, line in _SIGNS.items() if name in table)]
 
 
 def _inert(cell: object) -> object:
@@ -90,9 +76,9 @@ def to_latex(table: pd.DataFrame) -> str:
 
     What it rests on follows as comments.
     """
-    about = [f"% {' '.join(line.split())}" for line in table.attrs.get("about", ())]
+    about = [f"% {' '.join(line.split())}" for line in _about(table)]
     table = table.reset_index()
-    known = dict(_HEADINGS)
+    known = {name: heading for name, (heading, _) in _COLUMNS.items()}
     if "level" in table.attrs:
         limit = f"{100 * table.attrs['level']:g}% limit on {table.attrs['parameter']}"
         known["upper_limit"] = _cell(limit, "")
@@ -109,6 +95,6 @@ def _cell(value: str | float, column: str) -> str:
         return " ".join(value.split()).translate(_LATEX)
     if not math.isfinite(value):
         return "--"
-    text = format(value, _FORMATS.get(column, ".4g"))
+    text = format(value, _COLUMNS[column][1] if column in _COLUMNS else ".4g")
     mantissa, _, exponent = text.partition("e")
     return rf"${mantissa} \times 10^{{{int(exponent)}}}$" if exponent else f"${text}$"

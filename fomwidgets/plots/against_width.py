@@ -6,75 +6,62 @@ import numpy as np
 from bokeh.plotting import figure
 
 from fomwidgets.core.linalg import Array
+from fomwidgets.forecasting import wording
 from fomwidgets.plots import style
-from fomwidgets.plots.plot import Frame, Plot
+from fomwidgets.plots.plot import Frame, Layer, Plot
 from fomwidgets.plots.ranking import LABELS
-from fomwidgets.plots.scene import Outline
+from fomwidgets.plots.scene import Scene, usual_width
 
 
-def _build(label: str, color: str, split: bool = False) -> figure:
-    drawn = style.new_figure("Factor on the prior's width", label, height=240, x_scale="log")
-    curve = style.source("curve", "width value first" if split else "width value")
-    if split:
+def _build(label: str, color: str) -> figure:
+    drawn = style.new_figure("Factor on the prior's width", label, height=240, log="x")
+    curve = style.source("curve", "width value")
+    if label == LABELS["decisiveness"]:  # it is split between the models
+        curve.data["first"] = []
         drawn.varea("width", 0, "first", source=curve, color=style.FIRST, alpha=0.7)
         drawn.varea("width", "first", "value", source=curve, color=style.SECOND, alpha=0.7)
         style.key(drawn)
     drawn.hspan([0], color=style.NEUTRAL, line_dash="dotted")
     drawn.line("width", "value", source=curve, color=color, line_width=2)
     dots = drawn.scatter("width", "value", source=curve, color=color, size=5)
-    style.hover(drawn, dots, ("Width", "× @width"), (label, "@value{0.000}"))
-    drawn.vspan("width", source=style.source("marker", "width"), color=style.SELECTED, line_width=2)
+    style.hover(drawn, dots, {"Width": "× @width", label: "@value{0.000}"})
+    style.selected_line(drawn)
     return drawn
 
 
-def _curve(scene: Outline, extent: Array, caption: str, **columns: Array) -> Frame:
-    order = np.argsort(scene.widths)
-    widths = np.array(scene.widths)[order]
-    return {
-        "curve": {"width": widths} | {name: values[order] for name, values in columns.items()},
-        **style.log_x(widths[0] / 1.1, widths[-1] * 1.1),
-        "y_range": style.padded(np.append(extent, 0)),
-        "caption": {"text": caption},
-    }
+def _curve(scene: Scene, extent: Array, caption: str, **columns: Array) -> Frame:
+    ends = scene.widths[0] / 1.1, scene.widths[-1] * 1.1
+    ranges, widths = style.log_ranges(ends, style.from_zero(extent)), np.array(scene.widths)
+    return {"curve": {"width": widths, **columns}, "caption": {"text": caption}, **ranges}
 
 
-def _decisiveness(scene: Outline, probe: str) -> Frame:
-    row = scene.part([probe])
-    chance = row.wins[row.rows[probe]]
-    caption = "The chance of a decisive verdict for each model."
-    frame = _curve(scene, np.ones(1), caption, value=chance.sum(axis=-1), first=chance[:, 0])
-    return frame | {"key": style.verdict_key(scene.models)}
+def _decisiveness(scene: Scene, probe: str) -> Frame:
+    wins, caption = scene.row(probe)["wins"], "The chance of a decisive verdict for each model."
+    frame = _curve(scene, np.ones(1), caption, value=wins.sum(axis=-1), first=wins[:, 0])
+    return frame | {"key": style.verdict_key(scene.sides)}
 
 
-def _evidence(scene: Outline, probe: str, floor: float) -> Frame:
-    evidence = scene.part([probe]).evidence_by_width(probe, floor)
-    return _curve(
-        scene, evidence, "E is the mean ln B in favour of the true model.", value=evidence
-    )
+def _evidence(scene: Scene, probe: str, floor: float) -> Frame:
+    mean = scene.row(probe)["expected_evidence"][:, scene.floors.index(floor)]
+    return _curve(scene, mean, "E is the mean ln B in favour of the true model.", value=mean)
 
 
-def _today(scene: Outline) -> Frame:
-    caption = f"Above zero, today's data favour {scene.models[0]}."
-    odds = scene.part(scene.probes[:1]).ln_b01_now
-    return _curve(scene, odds, caption, value=odds)
+def _today(scene: Scene) -> Frame:
+    odds = scene.row(scene.probes[0])["ln_b01_now"].reshape(len(scene.widths), -1).min(axis=1)
+    frame = _curve(scene, odds, wording.sign(scene.described(usual_width(scene))), value=odds)
+    return frame | {"y_axis": style.evidence_axis("Today's", scene.names[0], "\n")}
 
 
-def _marker(scene: Outline, prior_width: float) -> Frame:
-    return {"marker": {"width": np.array([prior_width])}}
+def _marker(scene: Scene, prior_width: float) -> Frame:
+    return {"marker": {"x": np.array([prior_width])}}
 
 
-DECISIVENESS_BY_WIDTH = Plot(
-    "D against the prior",
-    partial(_build, LABELS["decisiveness"], style.SELECTED, split=True),
-    (_decisiveness, _marker),
-    slow=True,
-)
-EVIDENCE_BY_WIDTH = Plot(
-    "E against the prior",
-    partial(_build, LABELS["expected_evidence"], style.SELECTED),
-    (_evidence, _marker),
-    slow=True,
-)
-TODAY_BY_WIDTH = Plot(
-    "Today's odds", partial(_build, "Today's ln B₀₁", style.INK), (_today, _marker), slow=True
-)
+def _plot(title: str, label: str, curve: Layer, color: str = style.SELECTED) -> Plot:
+    return Plot(title, partial(_build, label, color), (curve, _marker), slow=True)
+
+
+VIEWS = {
+    "decisiveness_by_width": _plot("D against the prior", LABELS["decisiveness"], _decisiveness),
+    "evidence_by_width": _plot("E against the prior", LABELS["expected_evidence"], _evidence),
+    "today_by_width": _plot("Today's odds", "Today's ln B₀₁", _today, style.INK),
+}

@@ -1,7 +1,8 @@
 """The views of a survey's design."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import contourpy
@@ -10,79 +11,85 @@ import xarray as xr
 from bokeh.plotting import figure
 
 from fomwidgets.core.linalg import Array
-from fomwidgets.design.space import describe
+from fomwidgets.design import space
+from fomwidgets.design.optimum import optimize_design
+from fomwidgets.forecasting import wording
+from fomwidgets.forecasting.forecaster import Forecaster
+from fomwidgets.forecasting.question import Question
 from fomwidgets.plots import style
 from fomwidgets.plots.plot import Frame, Groups, Plot
+from fomwidgets.plots.remembering import remembered
 
+_AIMS = {"Best for D": "decisiveness", "Best for the FoM": "detf_fom"}
 _KEY = (0, 0.25, 0.5, 0.75, 1)
 
 Values = tuple[tuple[str, float], ...]
+"""A design: each parameter with its value, the size first."""
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class DesignScene:
-    """`forecast` gives the result for some designs at some `widths`. `size` is the map's parameter."""
+    """A family of surveys, to each of which the `question` is put. See `Designer` for the rest."""
 
-    forecast: Callable[[tuple[Values, ...], tuple[float, ...]], xr.Dataset]
-    cost: Callable[[Mapping[str, float]], str]
-    size: str
-    sizes: Array
-    widths: list[float]
-    optima: Callable[[], dict[str, Values]]
+    build: space.Build
+    bounds: space.Bounds
+    question: Question
+    cost: space.Cost | None
+    budget: float | None
     units: Mapping[str, str]
-    question: str
+    forecaster: Forecaster = field(default_factory=Forecaster)
 
+    @cached_property
+    def optima(self) -> dict[str, Values]:
+        """The best design by each aim, within the budget."""
+        given: dict[str, Any] = {"cost": self.cost, "budget": self.budget}
+        given |= {"current": self.question.current, "models": self.question.models}
+        best = (
+            optimize_design(self.build, self.bounds, maximize=x, **given) for x in _AIMS.values()
+        )
+        return {name: tuple(x.values.items()) for name, x in zip(_AIMS, best, strict=True)}
 
-def merits(scene: DesignScene, designs: tuple[Values, ...], prior_width: float) -> Array:
-    """D, E and the DETF FoM of each design, shape (designs, 3)."""
-    result = scene.forecast(designs, (prior_width,)).variables
-    columns = result["decisiveness"].values[:, 0], result["expected_evidence"].values[:, 0, 0]
-    return np.column_stack([*columns, result["detf_fom"].values])
+    def asked_of(self, designs: tuple[Values, ...], *widths: float) -> Question:
+        """The question about these designs, at these prior widths."""
+        probes = {f"design {i}": space.built(self.build, dict(x)) for i, x in enumerate(designs)}
+        return self.question.but(probes=probes, prior_width=widths)
+
+    @remembered(64)
+    def forecast(self, designs: tuple[Values, ...], *widths: float) -> xr.Dataset:
+        """The answer to that question."""
+        return self.forecaster.part(self.asked_of(designs, *widths))
+
+    def merits(self, designs: tuple[Values, ...], width: float) -> Array:
+        """D, E and the DETF FoM of each design, shape (designs, 3)."""
+        result = self.forecast(designs, width).variables
+        columns = result["decisiveness"].values[:, 0], result["expected_evidence"].values[:, 0, 0]
+        return np.column_stack([*columns, result["detf_fom"].values])
+
+    def labelled(self, name: str) -> str:
+        """A design parameter's name, with its unit if it has one."""
+        return f"{name} ({self.units[name]})" if name in self.units else name
 
 
 def _sentence(scene: DesignScene, design: Values, prior_width: float, target: float) -> Frame:
-    d, e, fom = merits(scene, (design,), prior_width)[0]
-    verdict = "meets" if d >= target else "falls short of"
-    return {
-        "caption": {
-            "question": scene.question
-            + (f" The priors are × {prior_width:.3g} as wide." if prior_width != 1 else ""),
-            "headline": f"{style.percent(d)} chance of a verdict",
-            "text": f"D = {d:.3f}, which {verdict} the target of {target:g}. "
-            f"The expected evidence E is {e:.2f}, and the "
-            f"DETF figure of merit is {fom:.3g}.{scene.cost(dict(design))}",
-        }
-    }
+    d, e, fom = scene.merits((design,), prior_width)[0]
+    question = " ".join(wording.question(scene.forecast((design,), prior_width), prior_width))
+    text = f"D = {d:.3f}, which {'meets' if d >= target else 'falls short of'} the target of "
+    text += f"{target:g}. The expected evidence E is {e:.2f}, and the DETF figure of merit is {fom:.3g}."
+    if scene.cost and scene.budget is not None:
+        spent = space.cost_of(scene.cost, dict(design))
+        side = "over" if spent > scene.budget * (1 + 1e-9) else "within"
+        text += f" The design costs {spent:.4g}, {side} the budget of {scene.budget:g}."
+    headline = f"{style.percent(d)} chance of a verdict"
+    return {"caption": {"question": question, "headline": headline, "text": text}}
 
 
 def _build_map() -> figure:
-    drawn = style.new_figure(
-        "", "Factor on the prior's width", height=320, x_scale="log", y_scale="log"
-    )
-    drawn.yaxis.formatter = drawn.xaxis[0].formatter
-    cells = style.source("cells", "left right bottom top size width decisiveness color")
-    shade = drawn.quad(
-        "left",
-        "right",
-        "top",
-        "bottom",
-        source=cells,
-        fill_color="color",
-        line_color=None,
-    )
-    style.hover(
-        drawn, shade, ("Size", "@size"), ("Width", "× @width"), ("D", "@decisiveness{0.000}")
-    )
+    drawn = style.new_figure("", "Factor on the prior's width", height=320, log="xy")
+    cells = style.boxes(drawn, "cells", "size width decisiveness")
+    style.hover(drawn, cells, {"Size": "@size", "Width": "× @width", "D": "@decisiveness{0.000}"})
     style.key(drawn)
     drawn.multi_line("x", "y", source=style.source("contour", "x y"), color=style.INK, line_width=2)
-    drawn.scatter(
-        "x",
-        "y",
-        source=style.source("selected", "x y"),
-        size=12,
-        fill_color=style.SELECTED,
-        line_color=style.INK,
-    )
+    style.selected_point(drawn)
     return drawn
 
 
@@ -95,105 +102,73 @@ def _edges(centers: Array) -> Array:
     return np.concatenate([centers[:1] ** 2 / middles[0], middles, centers[-1:] ** 2 / middles[-1]])
 
 
-def _map(scene: DesignScene, others: Values, prior_width: float, target: float) -> Frame:
-    designs = tuple(((scene.size, size), *others) for size in scene.sizes.tolist())
-    d, widths = (
-        scene.forecast(designs, tuple(scene.widths)).variables["decisiveness"].values.T,
-        np.array(scene.widths),
-    )
-    lines: Any = contourpy.contour_generator(np.log(scene.sizes), np.log(widths), d).lines(target)
-    x, y = _edges(scene.sizes), _edges(widths)
-    columns = {"left": x[:-1], "right": x[1:], "size": scene.sizes}
-    rows = {"bottom": y[:-1], "top": y[1:], "width": widths}
+def _map(
+    scene: DesignScene, others: Values, widths: list[float], prior_width: float, target: float
+) -> Frame:
+    name, (low, high) = next(iter(scene.bounds.items()))
+    sizes = np.geomspace(low, high, 20)
+    designs = tuple(((name, size), *others) for size in sizes.tolist())
+    d = scene.forecast(designs, *widths).variables["decisiveness"].values.T
+    lines: Any = contourpy.contour_generator(np.log(sizes), np.log(widths), d).lines(target)
+    x, y = _edges(sizes), _edges(np.array(widths))
+    columns = {"left": x[:-1], "right": x[1:], "size": sizes}
+    rows = {"bottom": y[:-1], "top": y[1:], "width": np.array(widths)}
+    cells = {key: np.tile(values, len(widths)) for key, values in columns.items()}
+    cells |= {key: np.repeat(values, len(sizes)) for key, values in rows.items()}
+    needed = _needed(name, scene.units, sizes, d[widths.index(prior_width)], target)
+    line = f"The line is D = {target:g}." if lines else f"D = {target:g} is not crossed here."
     return {
-        "cells": {name: np.tile(values, len(widths)) for name, values in columns.items()}
-        | {name: np.repeat(values, len(scene.sizes)) for name, values in rows.items()}
-        | {"decisiveness": d.ravel(), "color": [*map(_shade, d.ravel())]},
-        "key": {
-            "color": [*map(_shade, _KEY)],
-            "label": [f"{x:g}" if x else "D = 0" for x in _KEY],
-        },
-        "contour": {
-            axis: [np.exp(line)[:, i].tolist() for line in lines] for i, axis in enumerate("xy")
-        },
-        **style.log_x(x[0], x[-1]),
-        "y_range": style.span(y[0], y[-1]),
-        "x_axis": {"axis_label": style.axis_text(labelled(scene.size, scene.units))},
-        "caption": {
-            "text": _needed(scene, d[scene.widths.index(prior_width)], target)
-            + (f"The line is D = {target:g}." if lines else f"D = {target:g} is not crossed here.")
-        },
+        "cells": cells | {"decisiveness": d.ravel(), "color": [*map(_shade, d.ravel())]},
+        "key": {"color": [*map(_shade, _KEY)], "label": [f"{x:g}" if x else "D = 0" for x in _KEY]},
+        "contour": style.lines([*map(np.exp, lines)]),
+        "x_axis": style.axis(scene.labelled(name)),
+        "caption": {"text": f"{needed} {line}"},
+        **style.log_ranges((x[0], x[-1]), (y[0], y[-1])),
     }
 
 
-def labelled(name: str, units: Mapping[str, str]) -> str:
-    """A design parameter's name, with its unit if it has one."""
-    return f"{name} ({units[name]})" if name in units else name
-
-
-def _needed(scene: DesignScene, d: Array, target: float) -> str:
-    """The least size that reaches the target, from D at each of the map's sizes; or else the most D."""
-    unit = f" {scene.units[scene.size]}" if scene.size in scene.units else ""
+def _needed(name: str, units: Mapping[str, str], sizes: Array, d: Array, target: float) -> str:
+    """The least size that reaches the target, from D at each of the sizes; or else the most D."""
+    unit = f" {units[name]}" if name in units else ""
     if d.max() < target:
-        best = f"{scene.size} = {scene.sizes[d.argmax()]:.5g}{unit}"
-        return f"The most that can be reached is D = {d.max():.2f}, at {best}. "
+        best = f"{name} = {sizes[d.argmax()]:.5g}{unit}"
+        return f"With the other sliders as they are, the most is D = {d.max():.2f}, at {best}."
     at = int((d >= target).argmax())
     around = slice(max(at - 1, 0), at + 1)
-    size = float(f"{np.exp(np.interp(target, d[around], np.log(scene.sizes[around]))):.2g}")
-    return f"The target needs {scene.size} = {size:g}{unit} or so. "
+    size = float(f"{np.exp(np.interp(target, d[around], np.log(sizes[around]))):.2g}")
+    return f"The target needs {name} = {size:g}{unit} or so."
 
 
 def _marker(scene: DesignScene, design: Values, prior_width: float) -> Frame:
-    return {"selected": {"x": np.array([dict(design)[scene.size]]), "y": np.array([prior_width])}}
+    return {"selected": {"x": np.array([design[0][1]]), "y": np.array([prior_width])}}
 
 
 def _build_optima() -> figure:
-    drawn = style.new_figure("Decisiveness D", "", height=320)
-    drawn.yaxis.visible = False
-    rows = style.source("rows", "y bar target decisiveness detf_fom color label detail")
+    drawn = style.new_figure("Decisiveness D", None, height=320)
+    rows = style.source("rows", "y bar target decisiveness detf_fom color label text")
     bars = drawn.hbar("bar", 0.16, "decisiveness", source=rows, color="color")
-    drawn.text(
-        0, "y", "label", x_offset=2, y_offset=-17, source=rows, text_font_style="bold", **style.TEXT
-    )
-    drawn.text(0, "y", "detail", x_offset=2, source=rows, **style.TEXT)
-    style.hover(
-        drawn, bars, ("Design", "@detail"), ("D", "@decisiveness{0.000}"), ("DETF FoM", "@detf_fom")
-    )
-    drawn.scatter(
-        "target", "bar", source=rows, marker="dash", angle=np.pi / 2, size=20, color=style.INK
-    )
+    style.text(drawn, rows, 0, "label", x_offset=2, y_offset=-17, text_font_style="bold")
+    style.text(drawn, rows, 0, x_offset=2)
+    style.hover(drawn, bars, {"Design": "@text", "D": "@decisiveness{0.000}", "FoM": "@detf_fom"})
+    tick = {"marker": "dash", "angle": np.pi / 2, "size": 20, "color": style.INK}
+    drawn.scatter("target", "bar", source=rows, **tick)
     return drawn
 
 
 def _optima(scene: DesignScene, design: Values, prior_width: float, target: float) -> Frame:
-    optima = scene.optima()
-    found = np.vstack(
-        [merits(scene, group, prior_width) for group in ((design,), tuple(optima.values()))]
-    )
-    names, y = ["Yours", *optima], np.arange(len(found), dtype=float)
-    return {
-        "rows": {
-            "y": y,
-            "bar": y + 0.14,
-            "target": np.full_like(y, target),
-            "decisiveness": found[:, 0],
-            "detf_fom": found[:, 2],
-            "color": [style.SELECTED] + [style.NEUTRAL] * len(optima),
-            "label": [
-                f"{name}: D = {d:.3f}, FoM = {fom:.3g}"
-                for name, (d, _, fom) in zip(names, found, strict=True)
-            ],
-            "detail": [
-                style.shortened(describe(dict(values)), 56) for values in (design, *optima.values())
-            ],
-        },
-        "x_range": style.span(0, 1),
-        "y_range": style.span(len(y) - 0.6, -0.5),
-        "caption": {
-            "text": f"D is at a prior width of × {prior_width:.3g}; the optima were chosen at × 1, "
-            "within any budget. The tick is the target."
-        },
+    optima = tuple(scene.optima.values())
+    d, _, fom = np.vstack([scene.merits(group, prior_width) for group in ((design,), optima)]).T
+    names, y = ["Yours", *scene.optima], np.arange(len(d), dtype=float)
+    rows = {"y": y, "bar": y + 0.14, "target": 0 * y + target, "decisiveness": d, "detf_fom": fom}
+    words = {
+        "color": [style.SELECTED] + [style.NEUTRAL] * len(optima),
+        "label": [f"{name}: D = {d[i]:.3f}, FoM = {fom[i]:.3g}" for i, name in enumerate(names)],
+        "text": [style.shortened(space.describe(dict(x)), 56) for x in (design, *optima)],
     }
+    caption = f"D is at a prior width of × {prior_width:.3g}; the optima were chosen at × 1"
+    caption += f"{'' if scene.budget is None else ', within the budget'}. The tick is the target."
+    ranges = style.ranges((0, 1), (len(y) - 0.6, -0.5))
+    return {"rows": rows | words, "caption": {"text": caption}, **ranges}
 
 
 GROUPS: Groups = {

@@ -6,9 +6,13 @@ import numpy as np
 from bokeh.plotting import figure
 
 from fomwidgets.core import jeffreys
+from fomwidgets.forecasting import wording
+from fomwidgets.forecasting.exact import Law
+from fomwidgets.forecasting.sampling.histogram import Histogram
 from fomwidgets.plots import style
 from fomwidgets.plots.plot import Frame, Plot
-from fomwidgets.plots.scene import Outline
+from fomwidgets.plots.remembering import remembered
+from fomwidgets.plots.scene import Arrays, Scene
 
 _COLORS = [style.FIRST, style.SECOND]
 _MOST_BINS = 130
@@ -17,75 +21,75 @@ _HEADROOM = 1.35  # leaves room for labels above the tallest bin
 
 
 def _build() -> figure:
-    drawn = style.new_figure("Future ln B₀₁", "Probability density", height=340)
+    drawn = style.new_figure("", "Probability density", height=340)
     edges = [-1e4, *jeffreys.EDGES, 1e4]  # a canvas drops a shape that reaches much further
-    drawn.vstrip(
-        edges[:-1],
-        edges[1:],
-        line_color=None,
-        fill_color=style.NEUTRAL,
-        fill_alpha=[0.22, 0.14, 0.07, 0, 0.07, 0.14, 0.22],
-    )
+    shades = [0.22, 0.14, 0.07, 0, 0.07, 0.14, 0.22]
+    drawn.vstrip(edges[:-1], edges[1:], color=style.NEUTRAL, fill_alpha=shades, line_color=None)
 
     bins = style.source("bins", "left right first second")
     for column, color in zip(("first", "second"), _COLORS, strict=True):
-        drawn.quad(
-            "left",
-            "right",
-            column,
-            0,
-            source=bins,
-            fill_color=color,
-            fill_alpha=0.65,
-            line_color=None,
-        )
-    style.hover(
-        drawn,
-        drawn.vstrip("left", "right", source=bins, alpha=0),
-        ("ln B₀₁", "@left{0.00} to @right{0.00}"),
-        ("Density, first model", "@first{0.000}"),
-        ("Density, second model", "@second{0.000}"),
-    )
+        drawn.quad(top=column, bottom=0, source=bins, color=color, alpha=0.65, line_color=None)
+    tooltips = {"ln B₀₁": "@left{0.00} to @right{0.00}"}
+    tooltips |= {f"Density, {side} model": f"@{side}{{0.000}}" for side in ("first", "second")}
+    style.hover(drawn, drawn.vstrip("left", "right", source=bins, alpha=0), tooltips)
 
     piles = style.source("piles", "left right top color legend probability")
-    pile = drawn.quad("left", "right", "top", 0, source=piles, color="color", legend_field="legend")
-    style.hover(drawn, pile, ("Piled here", "@probability{0.0%}"))
+    pile = drawn.quad(bottom=0, source=piles, color="color", legend_field="legend")
+    style.hover(drawn, pile, {"Piled here": "@probability{0.0%}"})
     style.legend_above(drawn)
 
     drawn.vspan("x", source=style.source("threshold", "x"), color=style.INK, line_width=1.2)
     marks = style.source("marks", "x top")
     drawn.segment("x", 0, "x", "top", source=marks, color=style.INK, line_dash="dashed")
-    labels = style.source("labels", "x y text align")
-    drawn.text("x", "y", "text", text_align="align", source=labels, **style.TEXT)
+    style.text(drawn, style.source("labels", "x y text align"), text_align="align")
     return drawn
 
 
-def _outcomes(outline: Outline, probe: str, prior_width: float, floor: float) -> Frame:
-    scene = outline.part(widths=[prior_width])
-    law = scene.law(probe, prior_width)
-    width = scene.widths.index(prior_width)
-    stated, draws = (scene.value(name, probe, prior_width) for name in ("ln_b01_ceiling", "draws"))
-    now, ceiling = scene.ln_b01_now[width], float(law.ceiling if stated is None else stated)
-    finest = 0.25 if draws is None or draws >= _SMOOTH_DRAWS else 0.5
+def _law(cell: Arrays) -> Law | Histogram:
+    """The law of ln B01 if the first model is true, and if any rival is."""
+    if "mass" not in cell:
+        return Law(cell["ln_b01_ceiling"], cell["mode_gain"], cell["mode_offset"])
+    mass, extent, shares = cell["mass"], cell["extent"], cell["model_probability"][1:] + 1e-300
+    rivals, ends = shares / shares.sum() @ mass[1:], [extent[1:].min(), extent[1:].max()]
+    return Histogram(np.array([mass[0], rivals]), np.array([extent[0], ends]))
+
+
+@remembered()
+def _caption(scene: Scene, width: float) -> str:
+    result = scene.described(width)
+    return (
+        f"{wording.sign(result, width)} A verdict is decisive beyond the solid lines, at "
+        f"±{result.attrs['threshold']:g}. The floor is the least ln B₀₁ that E counts; the ceiling is "
+        "the most that the first model can win. The grey steps are Jeffreys' scale."
+    )
+
+
+def _outcomes(scene: Scene, probe: str, prior_width: float, floor: float) -> Frame:
+    cell, threshold = (
+        scene.cell(probe, prior_width),
+        scene.described(prior_width).attrs["threshold"],
+    )
+    law, now, first = _law(cell), cell["ln_b01_now"].min(), cell["model_probability"][0]
+    ceiling = float(cell.get("ln_b01_ceiling", law.ceiling))
+    finest = 0.25 if cell.get("draws", math.inf) >= _SMOOTH_DRAWS else 0.5
 
     # Bins hold exact probabilities, so even a spike narrower than a bin shows.
     low = max(floor, min(-40, math.floor(now) - 10))
-    high = max(ceiling, jeffreys.STEPS[-1], scene.threshold)
+    high = max(ceiling, jeffreys.STEPS[-1], threshold)
     step = finest * 2 ** max(0, math.ceil(math.log2((high - low) / (finest * _MOST_BINS))))
     edges = np.append(low, step * np.arange(math.floor(low / step) + 1, high / step + 1))
     above = law.at(edges)[1]
-    density = (np.diff(-above) / np.diff(edges)).clip(0)
-    piled = 1 - above[:, 0]
+    density, piled = (np.diff(-above) / np.diff(edges)).clip(0), 1 - above[:, 0]
 
-    size = (high - low) / 45
-    tallest = max(density.max(), 0.02)
-    piled_label = "at the floor" if low == floor else f"below {low:g}".replace("-", "−")
-    rival = style.shortened(scene.models[1], 16)
-    pile = f"{style.percent(piled[1])} {piled_label} if {rival} is true"
+    size, tallest = (high - low) / 45, max(density.max(), 0.02)
+    where = "at the floor" if low == floor else f"below {low:g}".replace("-", "−")
+    pile = f"{style.percent(piled[1])} {where} if {style.shortened(scene.sides[1], 16)} is true"
     start, end = low - 2.5 * size, high + 2 * size
-    pile_tops = np.minimum(piled / size, tallest)
+    pile_tops, mark_tops = np.minimum(piled / size, tallest), tallest * np.array([1.12, 1.24])
     beside_pile = max(pile_tops.max(), density[:, : 2 * len(edges) // 3 + 1].max())
-    today = np.clip(now, start, end)
+    today, top = np.clip(now, start, end), "ceiling" if scene.table("null") else "highest"
+    marks = [f"today {now:.1f}".replace("-", "−"), f"{top} {ceiling:.1f}"]
+    chances = zip(scene.sides, map(style.percent, (first, 1 - first)), strict=True)
     return {
         "bins": {"left": edges[:-1], "right": edges[1:], "first": density[0], "second": density[1]},
         "piles": {
@@ -94,33 +98,19 @@ def _outcomes(outline: Outline, probe: str, prior_width: float, floor: float) ->
             "top": pile_tops,
             "probability": piled,
             "color": _COLORS,
-            "legend": [
-                f"if {style.shortened(model, 24)} is true ({style.percent(probability)} today)"
-                for model, probability in zip(
-                    scene.models, scene.model_probability[width], strict=True
-                )
-            ],
+            "legend": [f"if {style.shortened(x, 24)} is true ({p} today)" for x, p in chances],
         },
-        "threshold": {"x": scene.threshold * np.array([-1.0, 1])},
-        "marks": {"x": np.array([now, ceiling]), "top": tallest * np.array([1.12, 1.24])},
+        "threshold": {"x": threshold * np.array([-1.0, 1])},
+        "marks": {"x": np.array([now, ceiling]), "top": mark_tops},
         "labels": {
             "x": np.array([today, end, start + size / 2]),
-            "y": np.append(tallest * np.array([1.12, 1.24]), 1.01 * beside_pile),
-            "text": [
-                f"today {now:.1f}".replace("-", "−"),
-                f"{'ceiling' if scene.null else 'highest'} {ceiling:.1f}",
-                pile if piled[1] >= 0.005 else "",
-            ],
+            "y": np.append(mark_tops, 1.01 * beside_pile),
+            "text": [*marks, pile if piled[1] >= 0.005 else ""],
             "align": ["left" if today < low + 6 * size else "right", "right", "left"],
         },
-        "x_range": style.span(start, end),
-        "y_range": style.span(0, _HEADROOM * tallest),
-        "caption": {
-            "text": f"B₀₁ is the odds that the data give on {scene.models[0]} against "
-            f"{scene.models[1]}. A verdict is decisive beyond the solid lines, at "
-            f"±{scene.threshold:g}. The floor is the least ln B₀₁ that E counts; the ceiling is "
-            "the most that the first model can win. The grey steps are Jeffreys' scale."
-        },
+        "x_axis": style.evidence_axis("Future", scene.names[0]),
+        "caption": {"text": _caption(scene, prior_width)},
+        **style.ranges((start, end), (0, _HEADROOM * tallest)),
     }
 
 

@@ -17,7 +17,8 @@ import bokeh
 import numpy as np
 
 from fomwidgets.core.errors import InputError
-from fomwidgets.plots.plot import Choice, Groups, asset, bokeh_js, controls_of
+from fomwidgets.plots.plot import Frame, Groups, Plot, asset, bokeh_js, controls_of
+from fomwidgets.plots.state import Choice, State
 
 MAX_STATES = 400_000
 
@@ -25,18 +26,11 @@ _json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
 def render(
-    title: str,
-    scene: object,
-    groups: Groups,
-    choices: Mapping[str, Choice],
-    selection: Mapping[str, Any],
-    about: Sequence[str],
+    title: str, state: State, groups: Groups, choices: Mapping[str, Choice], about: Sequence[str]
 ) -> str:
-    """The page, opening on `selection`."""
+    """The page, opening on a `state`, with the lines `about` it at its foot."""
     values = {name: [value for _, value in choice.options] for name, choice in choices.items()}
-    layers = [
-        layer for plots in groups.values() for plot in plots.values() for layer in plot.layers
-    ]
+    layers = [x for plots in groups.values() for plot in plots.values() for x in plot.layers]
     states = sum(math.prod(len(values[name]) for name in controls_of(layer)) for layer in layers)
     if states > MAX_STATES:
         sizes = ", ".join(f"{len(options)} × {name}" for name, options in values.items())
@@ -44,43 +38,27 @@ def render(
             f"A page for {sizes} would hold {states:,} states, and the limit is {MAX_STATES:,}. "
             "Export a part, such as result.isel(prior_width=slice(None, None, 4), floor=[0])."
         )
+    pool, drawn = _Pool(), {}
+    for layer in dict.fromkeys(layers):
+        settings = product(*(values[name] for name in controls_of(layer)))
+        frames = [pool.frame(layer(state.scene, *setting)) for setting in settings]
+        drawn[layer] = {"controls": controls_of(layer), "frames": frames}
 
-    pool = _Pool()
-    drawn = {
-        layer: {
-            "controls": controls_of(layer),
-            "frames": [
-                pool.frame(layer(scene, *setting))
-                for setting in product(*(values[name] for name in controls_of(layer)))
-            ],
-        }
-        for layer in dict.fromkeys(layers)
-    }
+    def packed(plot: Plot) -> dict[str, Any]:
+        return {"title": plot.title, "item": plot.item, "layers": [*map(drawn.get, plot.layers)]}
+
     content = {
-        "groups": [
-            [
-                name,
-                [
-                    {"title": p.title, "item": p.item, "layers": [*map(drawn.get, p.layers)]}
-                    for p in plots.values()
-                ],
-            ]
-            for name, plots in groups.items()
-        ],
-        "labels": {
-            name: [label for label, _ in choice.options] for name, choice in choices.items()
-        },
+        "groups": [[name, [*map(packed, plots.values())]] for name, plots in groups.items()],
+        "labels": {name: [label for label, _ in x.options] for name, x in choices.items()},
         "bokeh": {"code": bokeh_js(), "version": bokeh.__version__},
     }
     text = _json(content)[:-1] + f',"pool":[{",".join(pool.index)}]}}'
+    selected = {name: values[name].index(state.arguments[name]) for name in choices}
     return Template(asset("page.html")).substitute(
         title=html.escape(title),
         about="<br>".join(map(html.escape, about)),
         style=asset("figure.css"),
-        controls="\n".join(
-            _control(name, choice, values[name].index(selection[name]))
-            for name, choice in choices.items()
-        ),
+        controls="\n".join(_control(name, x, selected[name]) for name, x in choices.items()),
         content=base64.b64encode(gzip.compress(text.encode(), compresslevel=4, mtime=0)).decode(),
         script=asset("figure.js") + asset("page.js"),
     )
@@ -93,11 +71,9 @@ class _Pool:
         self.index: dict[str, int] = {}
         self._arrays: dict[bytes, int] = {}
 
-    def frame(self, frame: Mapping[str, Mapping[str, Any]]) -> int:
-        references = {
-            name: {key: self._add(x) for key, x in values.items()} for name, values in frame.items()
-        }
-        return self._add(references)
+    def frame(self, frame: Frame) -> int:
+        add = self._add
+        return add({name: {key: add(x) for key, x in row.items()} for name, row in frame.items()})
 
     def _add(self, value: Any) -> int:
         if isinstance(value, float) and math.isfinite(value):  # the commonest, and slow to encode
@@ -113,10 +89,8 @@ class _Pool:
 
 def _control(name: str, choice: Choice, selected: int) -> str:
     if choice.slider:
-        last = len(choice.options) - 1
-        field = (
-            f'<input type="range" name="{name}" max="{last}" value="{selected}"><output></output>'
-        )
+        place = f'max="{len(choice.options) - 1}" value="{selected}"'
+        field = f'<input type="range" name="{name}" {place}><output></output>'
     else:
         options = "".join(
             f'<option value="{i}"{" selected" if i == selected else ""}>{html.escape(label)}</option>'

@@ -6,6 +6,7 @@ It follows the Bokeh figure glyph by glyph, so the two agree.
 import io
 import textwrap
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,8 +16,6 @@ from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
-from matplotlib.patches import Patch
 from matplotlib.ticker import FormatStrFormatter, MaxNLocator, NullLocator
 
 from fomwidgets.plots.plane import outline_of
@@ -26,10 +25,20 @@ COLUMN = 3.4  # inches
 _POINTS = 0.55  # for each of a screen's pixels
 _SIZE, _SMALL = 7, 5
 _DASHES = {(): "-", (6,): "--", (2, 4): ":"}
-# Names stay text, and journals refuse Type 3 fonts.
-_STYLE: Any = {"text.parse_math": False, "pdf.fonttype": 42}
+_MARKERS = {"circle": "o", "cross": "+", "dash": "|"}
+_STYLE: Any = {
+    "text.parse_math": False,  # names stay text
+    "pdf.fonttype": 42,  # journals refuse Type 3 fonts
+    "legend.fontsize": _SIZE,
+    "legend.frameon": False,
+    "legend.borderpad": 0,
+    "legend.handlelength": 1.2,
+    "legend.columnspacing": 1,
+}
 
 NewFigure = Callable[..., Figure]
+Column = Callable[[str], Any]
+"""Gives a property of a glyph, with a value for each of its rows."""
 
 
 def draw(
@@ -37,42 +46,24 @@ def draw(
 ) -> Axes:
     """Draw a frame `on` given axes, or on a new figure one column wide with the lines `about` it below."""
     drawn: Any = plot.figure(frame)
+    labels = {x: item.label for box in drawn.legend for item in box.items for x in item.renderers}
     # The figure is made first: leaving rc_context would undo the start of a notebook's backend.
     canvas = on if isinstance(on, Axes) else _new_figure(on, drawn.height, about)
     with rc_context(_STYLE):
         ax = canvas if isinstance(canvas, Axes) else canvas.add_subplot()
         handles: dict[str, Any] = {}
-        legends = {
-            x: item.label
-            for legend in drawn.legend
-            for item in legend.items
-            for x in item.renderers
-        }
         for renderer in drawn.renderers:
-            _draw_glyph(ax, renderer, legends.get(renderer), handles)
+            artists = _draw_glyph(ax, renderer)
+            if renderer in labels:
+                handles |= zip(_values(renderer, labels[renderer]), artists, strict=False)
         _draw_axes(ax, drawn)
         if handles:
-            options: Any = {
-                "frameon": False,
-                "borderaxespad": 0.2,
-                "borderpad": 0,
-                "handlelength": 1.2,
-                "columnspacing": 1,
-            }
-            longest = max(map(len, handles))
-            ax.legend(
-                handles.values(),
-                handles,
-                loc="lower left",
-                bbox_to_anchor=(0, 1),
-                fontsize=_SIZE,
-                ncols=max(1, 48 // (longest + 4)),
-                **options,
-            )
+            columns = max(1, 48 // (max(map(len, handles)) + 4))
+            ax.legend(handles.values(), handles, loc=(0, 1.01), ncols=columns)
     return ax
 
 
-def as_bytes(plot: Plot, frame: Frame, kind: str, about: Sequence[str]) -> bytes:
+def as_bytes(plot: Plot, frame: Frame, about: Sequence[str], kind: str) -> bytes:
     """A PDF or PNG file, which states what is behind it."""
     figure: Any = draw(plot, frame, about=[frame.get("caption", {}).get("text", ""), *about]).figure
     with rc_context(_STYLE):
@@ -83,73 +74,70 @@ def as_bytes(plot: Plot, frame: Frame, kind: str, about: Sequence[str]) -> bytes
 def _new_figure(make: NewFigure, pixels: int, about: Sequence[str]) -> Figure:
     lines = [part for line in about for part in textwrap.wrap(line, 88)]
     footer, height = len(lines) * 1.25 * _SMALL / 72, min(0.45 + pixels * _POINTS / 72, 40)
-    figure = make(figsize=(COLUMN, height + footer), layout="constrained")
-    engine: Any = figure.get_layout_engine()
-    engine.set(rect=(0, footer / (height + footer), 1, height / (height + footer)))
-    figure.text(
-        0.01,
-        0.005,
-        "\n".join(lines),
-        fontsize=_SMALL,
-        color="#555555",
-        va="bottom",
-        parse_math=False,
-    )
+    figure: Any = make(figsize=(COLUMN, height + footer), layout="constrained")
+    share = footer / (height + footer)
+    figure.get_layout_engine().set(rect=(0, share, 1, 1 - share))
+    figure.text(0.01, 0.005, "\n".join(lines), size=_SMALL, c="#555", va="bottom", parse_math=False)
     return figure
 
 
-def _draw_glyph(ax: Axes, renderer: Any, label: Any, handles: dict[str, Any]) -> None:
-    glyph, data = renderer.glyph, renderer.data_source.data
-    size = len(next(iter(data.values()), [0]))
-
-    def get(name: str, setting: Any = None) -> Any:
-        """A property's value in each row."""
-        setting = getattr(glyph, name) if setting is None else setting
-        if isinstance(setting, Field):
-            column = data[setting.field]
-            return (
-                [*map(outline_of, column)]
-                if isinstance(setting.transform, models.CustomJSTransform)
-                else column
-            )
-        if isinstance(setting, str) and setting in data:
-            return data[setting]
-        return [setting.value if isinstance(setting, Value) else setting] * size
-
-    if not size:
-        return
-    handle = _filled(ax, glyph, get) or _stroked(ax, glyph, get)
-    if label is not None and handle:
-        handles.update(
-            {text: handle(i) for i, text in enumerate(get("", label)) if text not in handles}
-        )
+def _values(renderer: Any, setting: Any) -> Any:
+    """The value in each row of a Bokeh setting, which is a column's name or else a constant."""
+    data = renderer.data_source.data
+    if isinstance(setting, Field):
+        is_ellipse = isinstance(setting.transform, models.CustomJSTransform)
+        return [*map(outline_of, data[setting.field])] if is_ellipse else data[setting.field]
+    if isinstance(setting, str) and setting in data:
+        return data[setting]
+    rows = len(next(iter(data.values()), [0]))
+    return [setting.value if isinstance(setting, Value) else setting] * rows
 
 
-def _filled(ax: Axes, glyph: Any, get: Any) -> Any:
-    """Draw an area, and return what makes a legend's handle for its rows; or else None."""
-    if isinstance(glyph, models.Scatter) or not hasattr(glyph, "fill_color"):
-        return None
-    colors, alphas = get("fill_color"), get("fill_alpha")
+def _draw_glyph(ax: Axes, renderer: Any) -> list[Any]:
+    """Draw a glyph, and return the artists that stand for its rows in a legend."""
+    glyph = renderer.glyph
+
+    def get(name: str) -> Any:
+        return _values(renderer, getattr(glyph, name))
+
+    if not _values(renderer, None):
+        return []
+    if isinstance(glyph, models.Text):
+        return _texts(ax, get)
+    if isinstance(glyph, models.Scatter):
+        marker, area = _MARKERS[get("marker")[0]], (_POINTS * get("size")[0]) ** 2
+        look = {"alpha": get("fill_alpha")[0], "linewidths": 0.8 * (marker != "o"), "zorder": 3}
+        return [ax.scatter(get("x"), get("y"), area, get("fill_color"), marker=marker, **look)]
+    return _areas(ax, glyph, get) if hasattr(glyph, "fill_color") else _lines(ax, glyph, get)
+
+
+def _texts(ax: Axes, get: Column) -> list[Any]:
+    write = partial(ax.annotate, textcoords="offset points", va="bottom", annotation_clip=False)
+    names = "text", "x", "y", "x_offset", "y_offset", "text_align", "text_color"
+    return [
+        write(text, (x, y), (dx * _POINTS, -dy * _POINTS), ha=align, color=color, size=_SIZE - 1)
+        for text, x, y, dx, dy, align, color in zip(*map(get, names), strict=True)
+    ]
+
+
+def _areas(ax: Axes, glyph: Any, get: Column) -> list[Any]:
     looks = [
         {"facecolor": color, "alpha": float(alpha) * to_rgba(color)[3], "linewidth": 0}
-        for color, alpha in zip(colors, alphas, strict=True)
+        for color, alpha in zip(get("fill_color"), get("fill_alpha"), strict=True)
     ]
-    shapes: Any
+    if not any(look["alpha"] for look in looks):  # it is only there to be hovered over
+        return []
     if isinstance(glyph, models.VArea):
-        ax.fill_between(get("x"), get("y1"), get("y2"), **looks[0])
-        shapes = ()
-    elif isinstance(glyph, models.Patches):
-        shapes = zip(get("xs"), get("ys"), strict=True)
+        return [ax.fill_between(get("x"), get("y1"), get("y2"), **looks[0])]
+    if isinstance(glyph, models.Patches):
+        shapes = [*zip(get("xs"), get("ys"), strict=True)]
     else:
         sides = zip(*_sides(glyph, get, len(looks)), strict=True)
-        shapes = (([a, b, b, a], [c, c, d, d]) for a, b, c, d in sides)
-    for shape, look in zip(shapes, looks, strict=False):
-        if look["alpha"]:
-            ax.fill(*shape, **look)
-    return lambda row: Patch(**looks[row])
+        shapes = [([a, b, b, a], [c, c, d, d]) for a, b, c, d in sides]
+    return [ax.fill(*shape, **look)[0] for shape, look in zip(shapes, looks, strict=True)]
 
 
-def _sides(glyph: Any, get: Any, rows: int) -> tuple[Any, Any, Any, Any]:
+def _sides(glyph: Any, get: Column, rows: int) -> tuple[Any, Any, Any, Any]:
     """The left, right, bottom and top of each rectangle. A strip runs far beyond the axes."""
     low, high = [-1e4] * rows, [1e4] * rows
     if isinstance(glyph, models.HStrip):
@@ -162,69 +150,26 @@ def _sides(glyph: Any, get: Any, rows: int) -> tuple[Any, Any, Any, Any]:
     return get("left"), get("right"), get("bottom"), get("top")
 
 
-def _stroked(ax: Axes, glyph: Any, get: Any) -> Any:
-    """Likewise for lines, points and text."""
-    if isinstance(glyph, models.Text):
-        for x, y, text, dx, dy, align, color in zip(
-            *map(get, ("x", "y", "text", "x_offset", "y_offset", "text_align", "text_color")),
-            strict=True,
-        ):
-            offset = dx * _POINTS, -dy * _POINTS
-            ax.annotate(
-                text,
-                (x, y),
-                offset,
-                textcoords="offset points",
-                ha=align,
-                va="bottom",
-                color=color,
-                fontsize=_SIZE - 1,
-                annotation_clip=False,
-            )
-        return None
-    if isinstance(glyph, models.Scatter):
-        marker = {"circle": "o", "cross": "+", "dash": "|"}[get("marker")[0]]
-        color = get("fill_color") if marker == "o" else get("line_color")
-        ax.scatter(
-            get("x"),
-            get("y"),
-            (_POINTS * get("size")[0]) ** 2,
-            color,
-            marker=marker,
-            alpha=get("fill_alpha")[0],
-            linewidths=0.8 * (marker != "o"),
-            zorder=3,
-        )
-        return None
-    dashes = get("line_dash")[0]
-    style = (
-        {"dashed": "--", "dotted": ":", "solid": "-"}[dashes]
-        if isinstance(dashes, str)
-        else _DASHES[tuple(dashes)]
-    )
-    looks = [
-        {"color": color, "linewidth": _POINTS * get("line_width")[0], "linestyle": style}
-        for color in get("line_color")
-    ]
+def _lines(ax: Axes, glyph: Any, get: Column) -> list[Any]:
+    dashes, colors = get("line_dash")[0], get("line_color")
+    style = dashes if isinstance(dashes, str) else _DASHES[tuple(dashes)]
+    look = {"linewidth": _POINTS * get("line_width")[0], "linestyle": style}
+    if isinstance(glyph, models.VSpan):
+        return [ax.axvline(x, color=colors[0], **look) for x in get("x")]
+    if isinstance(glyph, models.HSpan):
+        return [ax.axhline(y, color=colors[0], **look) for y in get("y")]
     if isinstance(glyph, models.Line):
-        ax.plot(get("x"), get("y"), **looks[0])
-    for row, look in enumerate(looks):
-        if isinstance(glyph, models.VSpan):
-            ax.axvline(get("x")[row], **look)
-        elif isinstance(glyph, models.HSpan):
-            ax.axhline(get("y")[row], **look)
-        elif isinstance(glyph, models.MultiLine):
-            ax.plot(get("xs")[row], get("ys")[row], **look)
-        elif isinstance(glyph, models.Segment):
-            ax.plot(*([get(f"{axis}{end}")[row] for end in "01"] for axis in "xy"), **look)
-    return lambda row: Line2D([], [], **looks[row])
+        return ax.plot(get("x"), get("y"), color=colors[0], **look)
+    if isinstance(glyph, models.Segment):
+        return ax.plot([get("x0"), get("x1")], [get("y0"), get("y1")], color=colors[0], **look)
+    curves = zip(get("xs"), get("ys"), colors, strict=True)
+    return [ax.plot(x, y, color=color, **look)[0] for x, y, color in curves]
 
 
 def _draw_axes(ax: Axes, drawn: Any) -> None:
     ax.spines[["top", "right"]].set_visible(False)
     ax.tick_params(labelsize=_SIZE, length=2.5)
     for name, theirs, ours in ("x", drawn.xaxis[0], ax.xaxis), ("y", drawn.yaxis[0], ax.yaxis):
-        ends = getattr(drawn, f"{name}_range")
         if isinstance(getattr(drawn, f"{name}_scale"), models.LogScale):
             ax.set(**{f"{name}scale": "log"})
             ours.set(major_formatter=FormatStrFormatter("%g"), minor_locator=NullLocator())
@@ -232,10 +177,9 @@ def _draw_axes(ax: Axes, drawn: Any) -> None:
             ours.set_ticks(theirs.ticker.ticks)
         elif getattr(theirs.ticker, "min_interval", 0) == 1:
             ours.set_major_locator(MaxNLocator(6, integer=True))
+        ends, label = getattr(drawn, f"{name}_range"), theirs.axis_label or ""
         ax.set(**{f"{name}lim": (ends.start, ends.end)})
-        ours.set_label_text(
-            (theirs.axis_label or "").strip("\N{ZERO WIDTH SPACE}"), fontsize=_SIZE + 1
-        )
+        ours.set_label_text(label.strip("\N{ZERO WIDTH SPACE}"), fontsize=_SIZE + 1)
     if not drawn.yaxis[0].visible:
         ax.yaxis.set_visible(False)
         ax.spines["left"].set_visible(False)

@@ -1,7 +1,9 @@
 """The plane of two tested parameters: today's and the future contours, over the map of verdicts."""
 
 from collections.abc import Sequence
+from typing import Any
 
+import contourpy
 import numpy as np
 from bokeh.models import CustomJSTransform
 from bokeh.plotting import figure
@@ -9,11 +11,14 @@ from bokeh.transform import transform
 
 from fomwidgets.core.linalg import Array
 from fomwidgets.forecasting import regions
+from fomwidgets.forecasting.exact import Law
 from fomwidgets.plots import style
 from fomwidgets.plots.plot import Frame, Plot
-from fomwidgets.plots.scene import Outline
+from fomwidgets.plots.remembering import remembered
+from fomwidgets.plots.scene import Scene
 
 _LEVELS = (0.68, 0.95)
+_GRID = np.linspace(-4.5, 4.5, 90)  # in today's σ
 
 # An ellipse travels as three numbers a coordinate. Any more are a loop around it, run the other
 # way, which makes it a hole.
@@ -35,102 +40,77 @@ def _build() -> figure:
     drawn = style.new_figure("", "", height=340)
     x, y = (transform(name, CustomJSTransform(v_func=_OUTLINE)) for name in "xy")
     verdicts = style.source("verdicts", "x y color legend")
-    areas = drawn.patches(
-        x,
-        y,
-        source=verdicts,
-        fill_color="color",
-        fill_alpha=0.3,
-        line_color=None,
-        legend_field="legend",
-    )
-    for name, color, label in (
-        ("today", style.INK, "today"),
-        ("future", style.SELECTED, "with the probe"),
-    ):
-        drawn.multi_line(
-            x, y, source=style.source(name, "x y"), color=color, line_width=1.6, legend_label=label
-        )
-    drawn.multi_line(
-        "x",
-        "y",
-        source=style.source("real", "x y"),
-        color=style.INK,
-        line_width=1.6,
-        legend_label="today",
-    )
-    drawn.scatter(
-        "x",
-        "y",
-        source=style.source("null", "x y"),
-        marker="cross",
-        size=14,
-        line_width=2,
-        color=style.INK,
-    )
-    style.hover(drawn, areas, ("", "@legend"), ("True values", "$x{0.000}, $y{0.000}"))
-    style.legend_above(drawn)
-    drawn.legend.update(ncols=2, spacing=6)
+    areas = drawn.patches(x, y, source=verdicts, color="color", alpha=0.3, legend_field="legend")
+    areas.glyph.line_color = None
+    today = {"color": style.INK, "line_width": 1.6, "legend_label": "today"}
+    future = today | {"color": style.SELECTED, "legend_label": "with the probe"}
+    drawn.multi_line(x, y, source=style.source("today", "x y"), **today)
+    drawn.multi_line(x, y, source=style.source("future", "x y"), **future)
+    drawn.multi_line("x", "y", source=style.source("real", "x y"), **today)
+    null = style.source("null", "x y")
+    drawn.scatter(source=null, marker="cross", size=14, line_width=2, color=style.INK)
+    style.hover(drawn, areas, {"": "@legend", "True values": "$x{0.000}, $y{0.000}"})
+    style.legend_above(drawn, ncols=2, spacing=6)
     return drawn
 
 
-def _map(outline: Outline, probe: str, prior_width: float) -> Frame:
-    scene = outline.part(widths=[prior_width])
-    if len(scene.null) != 2:  # the question has changed since the views were chosen
-        empty: Frame = {name: {"x": [], "y": []} for name in ("today", "future", "null", "real")}
-        caption = {"text": "This view needs two tested parameters with Gaussian priors."}
-        return empty | {
-            "verdicts": {"x": [], "y": [], "color": [], "legend": []},
-            "caption": caption,
-        }
-    real = outline.further.contours(prior_width, tuple(scene.null), _LEVELS)
-    law, to_modes = scene.modes(probe, prior_width)
-    axes, is_exact = np.linalg.inv(to_modes), scene.result.attrs["method"] == "exact"
-    names, null = list(scene.null), np.array(list(scene.null.values()))
-    contours = [
-        regions.contour(law, axes, level, future) for future in (False, True) for level in _LEVELS
-    ]
-    for_first, undecided = (
-        regions.noiseless_level(law, axes, sign * scene.threshold) for sign in (1, -1)
+@remembered()
+def _real_contours(scene: Scene, width: float) -> list[Array]:
+    """Lines around today's real posterior, each of shape (points, 2); none if it is Gaussian."""
+    if not scene.is_live or scene.forecaster.problem(scene.question).is_gaussian:
+        return []
+    posterior = scene.forecaster.posteriors(scene.question, width)[1]
+    if posterior.prior.names != tuple(scene.table("null")):
+        return []
+    mean, covariance = posterior.moments
+    points = mean + np.dstack(np.meshgrid(_GRID, _GRID)) @ np.linalg.cholesky(covariance).T
+    ln_density = np.logaddexp.reduce(posterior.ln_terms(points.reshape(-1, 2)), axis=1)
+    descending = np.sort(ln_density)[::-1]
+    within = np.cumsum(np.exp(descending - descending[0]))
+    x, y = points[..., 0], points[..., 1]
+    contours: Any = contourpy.contour_generator(x, y, ln_density.reshape(x.shape))
+    heights = np.interp(_LEVELS, within / within[-1], descending)
+    return [line.round(4) for height in heights for line in contours.lines(height)]
+
+
+def _map(scene: Scene, probe: str, prior_width: float) -> Frame:
+    cell, tested = scene.cell(probe, prior_width), scene.table("null")
+    if len(tested) != 2:  # the question has changed since the views were chosen
+        empty: Frame = {name: style.lines([]) for name in ("today", "future", "null", "real")}
+        empty["verdicts"] = {"x": [], "y": [], "color": [], "legend": []}
+        return empty | {"caption": {"text": "This view needs two parameters with Gaussian priors."}}
+    attrs, null = scene.described(prior_width).attrs, np.array([*tested.values()])
+    ceiling = cell["mode_ceiling" if "mode_ceiling" in cell else "ln_b01_ceiling"]
+    law, axes = (
+        Law(ceiling, cell["mode_gain"], cell["mode_offset"]),
+        np.linalg.inv(cell["mode_axis"]),
     )
+    today, future = ([regions.contour(law, axes, p, x) for p in _LEVELS] for x in (False, True))
+    edges = [regions.noiseless_level(law, axes, sign * attrs["threshold"]) for sign in (1, -1)]
+    real = _real_contours(scene.unfiltered, prior_width)
 
-    center, reach = contours[1][0], np.hypot(*contours[1][1:])
-    low = null + np.minimum(center - 1.25 * reach, -0.7 * reach)
-    high = null + np.maximum(center + 1.25 * reach, 0.7 * reach)
-
-    def columns(ellipses: list[Array]) -> dict[str, list[list[float]]]:
-        placed = np.array(ellipses)
-        placed[:, 0] += null
-        return {"x": placed[..., 0].tolist(), "y": placed[..., 1].tolist()}
-
-    verdicts = columns([for_first, undecided])
-    verdicts["x"][1] += [low[0], low[0], high[0], high[0], low[0]]
-    verdicts["y"][1] += [low[1], high[1], high[1], low[1], low[1]]
+    center, reach = today[1][0], np.hypot(*today[1][1:])
+    left, bottom = null + np.minimum(center - 1.25 * reach, -0.7 * reach)
+    right, top = null + np.maximum(center + 1.25 * reach, 0.7 * reach)
+    shift = np.outer([1, 0, 0], null)  # the ellipses' centers are measured from the null
+    verdicts = style.lines(edges + shift)
+    verdicts["x"][1] += [left, left, right, right, left]
+    verdicts["y"][1] += [bottom, top, top, bottom, bottom]
+    legend = [f"verdict for {style.shortened(model, 16)}" for model in scene.sides]
+    caption = "Colour: the verdict of a survey without noise, if the truth is there; blank is "
+    caption += f"neither. Contours hold 68% and 95%. The cross is {scene.names[0]}."
+    if attrs["method"] != "exact":
+        which = "Today's are the real ones; the rest are" if real else "All are drawn"
+        caption += f" {which} for the nearest Gaussian."
     return {
-        "verdicts": verdicts
-        | {
-            "color": [style.FIRST, style.SECOND],
-            "legend": [f"verdict for {style.shortened(model, 16)}" for model in scene.models],
-        },
-        "today": {"x": [], "y": []} if real else columns(contours[:2]),
-        "real": {axis: [line[i] for line in real] for i, axis in enumerate("xy")},
-        "future": columns(contours[2:]),
-        "null": {"x": null[:1].tolist(), "y": null[1:].tolist()},
-        "x_range": style.span(low[0], high[0]),
-        "y_range": style.span(low[1], high[1]),
-        "x_axis": {"axis_label": style.axis_text(names[0])},
-        "y_axis": {"axis_label": style.axis_text(names[1])},
-        "caption": {
-            "text": "Colour: the verdict of a survey without noise, if the truth is there; blank "
-            f"is neither. Contours hold 68% and 95%. The cross is {scene.models[0]}."
-            + (
-                ""
-                if is_exact
-                else " Today's are the real ones; the rest are for the nearest Gaussian."
-                if real
-                else " All are drawn for the nearest Gaussian."
-            )
-        },
+        "verdicts": verdicts | {"color": [style.FIRST, style.SECOND], "legend": legend},
+        "today": style.lines([] if real else today + shift),
+        "real": style.lines(real),
+        "future": style.lines(future + shift),
+        "null": {"x": null[:1], "y": null[1:]},
+        "caption": {"text": caption},
+        **dict(zip(("x_axis", "y_axis"), map(style.axis, tested), strict=True)),
+        **style.ranges((left, right), (bottom, top)),
     }
 
 

@@ -6,11 +6,11 @@ applying a *frame*, which maps the name of a Bokeh model to its new columns or p
 
 import inspect
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
 from importlib.resources import files
-from typing import Any, NamedTuple
+from typing import Any
 
 from bokeh.embed import json_item
 from bokeh.models import ColumnDataSource
@@ -66,11 +66,11 @@ class Plot:
         """The controls on which any layer depends."""
         return frozenset(name for layer in self.layers for name in controls_of(layer))
 
-    def frame(self, scene: object, selection: Mapping[str, Any]) -> Frame:
-        """Everything that the figure shows for this selection."""
+    def frame(self, scene: object, arguments: Mapping[str, Any]) -> Frame:
+        """Everything that the figure shows, given the value of each control."""
         frame: Frame = {}
         for layer in self.layers:
-            frame |= layer(scene, *(selection[name] for name in controls_of(layer)))
+            frame |= layer(scene, *(arguments[name] for name in controls_of(layer)))
         return frame
 
     def figure(self, frame: Frame) -> figure:
@@ -89,11 +89,3 @@ class Plot:
 
 Groups = dict[str, dict[str, Plot]]
 """Views by name, under the title of their group."""
-
-
-class Choice(NamedTuple):
-    """A control over labelled values: a slider, or else a menu."""
-
-    label: str
-    options: Sequence[tuple[str, Any]]
-    slider: bool = False

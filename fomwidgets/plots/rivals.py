@@ -13,14 +13,9 @@ def _build_rivals() -> figure:
     curve = style.source("curve", "rivals probability sigma")
     drawn.line("rivals", "probability", source=curve, color=style.FIRST, line_width=2)
     dots = drawn.scatter("rivals", "probability", source=curve, color=style.FIRST, size=6)
-    style.hover(
-        drawn,
-        dots,
-        ("Rivals", "@rivals"),
-        ("Probability", "@probability{0.000}"),
-        ("Gaussian σ", "@sigma{0.00}"),
-    )
-    drawn.vspan("x", source=style.source("marker", "x"), color=style.SELECTED, line_width=2)
+    odds = {"Probability": "@probability{0.000}", "Gaussian σ": "@sigma{0.00}"}
+    style.hover(drawn, dots, {"Rivals": "@rivals"} | odds)
+    style.selected_line(drawn)
     return drawn
 
 
@@ -28,16 +23,13 @@ def _rivals(most: int, ln_b: float, rivals: int) -> Frame:
     count = np.arange(1.0, most + 1)
     ln_odds = ln_odds_of_best(ln_b, count)
     probability, sigma = 1 / (1 + np.exp(-ln_odds)), gaussian_sigma(ln_odds)
+    one, many = (f"{style.percent(probability[i])} ({sigma[i]:.1f}σ)" for i in (0, rivals - 1))
+    caption = f"A model that beats a rival by ln B = {ln_b:g} has a probability of {one}."
     return {
         "curve": {"rivals": count, "probability": probability, "sigma": sigma},
         "marker": {"x": count[rivals - 1 : rivals]},
-        "x_range": style.span(0, most + 1),
-        "y_range": style.span(0, 1.03),
-        "caption": {
-            "text": f"A model that beats a rival by ln B = {ln_b:g} has a probability of "
-            f"{style.percent(probability[0])} ({sigma[0]:.1f}σ). Against {rivals} such rivals it has "
-            f"{style.percent(probability[rivals - 1])} ({sigma[rivals - 1]:.1f}σ)."
-        },
+        "caption": {"text": f"{caption} Against {rivals} such rivals it has {many}."},
+        **style.ranges((0, most + 1), (0, 1.03)),
     }
 
 

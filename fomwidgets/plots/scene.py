@@ -1,176 +1,256 @@
-"""A forecast as plain arrays, since xarray's indexing is too slow for a slider."""
+"""`Scene`: a forecast as its views read it, computed as they ask for it."""
 
-from __future__ import annotations
-
+import copy
 import json
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 
+from fomwidgets.core.errors import InputError
+from fomwidgets.core.fisher import Fisher
 from fomwidgets.core.linalg import Array
-from fomwidgets.forecasting import wording
+from fomwidgets.cosmology.surveys.catalogue import Catalogue
 from fomwidgets.forecasting.dataset import with_all_axes
 from fomwidgets.forecasting.exact import Law
+from fomwidgets.forecasting.forecaster import Forecaster
 from fomwidgets.forecasting.laws import law_of, verdict_probability
-from fomwidgets.forecasting.nearest_law import law_names
-from fomwidgets.forecasting.ranking import best_first, marks_of
-from fomwidgets.forecasting.sampling.histogram import Histogram
-from fomwidgets.plots.further import Further
+from fomwidgets.forecasting.question import Question
+from fomwidgets.forecasting.ranking import FIGURES_OF_MERIT, best_first
+from fomwidgets.forecasting.records import missing_from, question_of
+from fomwidgets.plots.remembering import remembered
+
+Arrays = dict[str, Array]
+"""A result's variables by name. It also has ``wins``, the chance of a decisive verdict for each model;
+``misled``, that of one for a false model; and, if it was sampled, its histogram's ``mass`` and ``extent``."""
 
 
-class Outline:
-    """A forecast's labels. Its numbers come from `part`, since they may not all be computed yet."""
+class _Part:
+    """Some probes and widths of a result as plain arrays, since xarray is too slow for a slider."""
 
-    probes: list[str]
-    widths: list[float]
-    further: Further
-
-    @property
-    def result(self) -> xr.Dataset:
-        """The whole Dataset."""
-        raise NotImplementedError
-
-    @property
-    def remaining(self) -> Sequence[Callable[[], object]]:
-        """The steps that would compute the rest, the most useful first."""
-        return ()
-
-    def part(self, probes: Sequence[str] = (), widths: Sequence[float] = ()) -> Scene:
-        """A scene that has at least these probes and widths; by default, all."""
-        raise NotImplementedError
-
-    def only(self, probes: Sequence[str], near: float) -> Outline:
-        """The forecast of these probes alone. The width `near` will be asked for first."""
-        raise NotImplementedError
-
-    def by_year(self, prior_width: float) -> pd.DataFrame:
-        """The table of a timeline."""
-        return self.further.by_year(prior_width)
-
-    def sigmas(self) -> pd.DataFrame | str:
-        """Each probe's significance, or else why there is none."""
-        return self.further.sigmas(tuple(self.probes))
-
-    def evidences(self) -> pd.DataFrame:
-        """Today's evidence on each built-in question."""
-        return self.further.evidences()
-
-    def default_selection(self) -> dict[str, Any]:
-        """The most decisive probe, as near to the paper's prior and floor as the axes allow."""
-        width = min(self.widths, key=lambda width: abs(math.log(width)))
-        floor = min(self.floors, key=lambda floor: abs(floor + 20))
-        best = self.part(widths=[width]).order(width, floor, "decisiveness")[0]
-        return {
-            "probe": self.probes[best],
-            "prior_width": width,
-            "floor": floor,
-            "rank_by": "decisiveness",
+    def __init__(self, result: xr.Dataset) -> None:
+        self.result = result
+        self.rows = {probe: i for i, probe in enumerate(result.probe.values.tolist())}
+        self.columns = {width: i for i, width in enumerate(result.prior_width.values.tolist())}
+        grid = {"probe": len(self.rows), "prior_width": len(self.columns)}
+        variables: dict[str, Any] = {str(name): result.variables[name] for name in result.data_vars}
+        self.arrays = {
+            name: x.set_dims({**grid, **x.sizes}).values for name, x in variables.items()
         }
+        verdicts = verdict_probability(result).variable.transpose(*grid, "truth", "winner")
+        won = verdicts.values * self.arrays["model_probability"][..., None]
+        self.arrays["wins"] = won.sum(axis=2)
+        self.arrays["misled"] = won.sum(axis=(2, 3)) - np.trace(won, axis1=2, axis2=3)
+        if not isinstance(law := law_of(result), Law):
+            self.arrays |= {"mass": law.mass, "extent": law.extent}
 
-    def _describe(self, result: xr.Dataset) -> None:
-        """Take the labels that every part shares."""
-        self.floors: list[float] = result.floor.values.tolist()
-        first, *rivals = result.truth.values.tolist()
-        self.models: list[str] = [first, rivals[0] if len(rivals) == 1 else "a rival"]
-        self.names: list[str] = [first, *rivals]
-        self.marks, self.about = marks_of(result), wording.about(result)
-        self.years: dict[str, int] = json.loads(result.attrs.get("years", "{}"))
-        self.threshold = float(result.attrs["threshold"])
-        self.null: dict[str, float] = json.loads(result.attrs.get("null", "{}"))
-        self.cautions: list[str] = result.attrs.get("cautions", "").splitlines()
+    def holds(self, probes: Sequence[str], widths: Sequence[float]) -> bool:
+        return all(x in self.columns for x in widths) and all(x in self.rows for x in probes)
 
 
-class Scene(Outline):
-    """What the layers of the forecast plots draw from."""
+class Scene:
+    """A result, or a question whose result is computed a part at a time.
 
-    def __init__(self, result: xr.Dataset, further: Further | None = None) -> None:
-        self.further = further or Further(result)
-        self._result = result = with_all_axes(result)
-        self.probes, self.widths = result.probe.values.tolist(), result.prior_width.values.tolist()
-        self.rows = {probe: row for row, probe in enumerate(self.probes)}
-        self._describe(result)
-        self._law = law_of(result)
-        self._ranks: dict[tuple[float, float, str], Array] = {}
-        self._arrays = {name: result.variables[name].values for name in result.data_vars}
-        self.ln_b01_now: Array = result.ln_b01_now.values.reshape(len(self.widths), -1).min(axis=1)
+    With no `forecaster`, the views show only what the result holds.
 
-        # The distribution sets the first model against all its rivals together.
-        self._sides = np.array([[1, 0], *[[0, 1]] * (result.sizes["truth"] - 1)])
-        shares = self._arrays["model_probability"]
-        self.model_probability: Array = shares @ self._sides
-        verdicts = verdict_probability(result).variable.transpose(
-            "probe", "prior_width", "truth", "winner"
-        )
-        won = verdicts.values * shares[..., None]
-        self.wins: Array = won.sum(axis=2)
-        """P(a decisive verdict for each model): (probe, prior_width, model)."""
-        self.misled: Array = won.sum(axis=(2, 3)) - np.trace(won, axis1=2, axis2=3)
+    Attributes
+    ----------
+    names, widths, floors
+        The models' names, the prior widths from the least, and the floors.
+    counted
+        If the probes are the years of a timeline, its attribute of that name; or else empty.
+    unfiltered
+        The scene of which this shows `only` some probes; or else this one.
+    """
+
+    def __init__(self, source: xr.Dataset | Question, forecaster: Forecaster | None = None) -> None:
+        self._source, self._forecaster, self.unfiltered = source, forecaster, self
+        if isinstance(source, Question):
+            self._parts, self.counted = [], ""
+            self.names = [model.name for model in source.models]
+            self.widths, self.floors = sorted(source.prior_width), list(source.floor)
+        else:
+            given = _Part(with_all_axes(source))
+            self._parts, self.counted = [given], source.attrs.get("counted", "")
+            self.names = given.result.truth.values.tolist()
+            self.widths, self.floors = sorted(given.columns), given.result.floor.values.tolist()
+
+    @cached_property
+    def probes(self) -> list[str]:
+        """The probes that are shown. A question may leave out some that it was given."""
+        if isinstance(self._source, Question):
+            return list(self.forecaster.problem(self._source).detf_fom)
+        return list(self._parts[0].rows)
+
+    @cached_property
+    def rows(self) -> dict[str, int]:
+        """Each probe's place in a `column`."""
+        return {probe: row for row, probe in enumerate(self.probes)}
 
     @property
+    def sides(self) -> tuple[str, str]:
+        """The names of the first model and of all its rivals together."""
+        return self.names[0], self.names[1] if len(self.names) == 2 else "a rival"
+
+    @cached_property
+    def question(self) -> Question:
+        """The question. That of a slice of a result lacks the probes that were sliced away."""
+        if isinstance(self._source, Question):
+            return self._source
+        question, kept = question_of(self._parts[0].result), self.unfiltered.probes
+        if not {*kept} <= question.probes.keys():  # they were renamed
+            return question
+        if (
+            self._forecaster
+            and isinstance(question.probes, Catalogue)
+            and not missing_from(question)
+        ):
+            ranked = self._forecaster.problem(question).detf_fom
+            kept = [*kept, *(name for name in question.probes if name not in ranked)]
+        return _with_probes(question, {name: question.probes[name] for name in kept})
+
+    def survey(self, name: str) -> Fisher:
+        """The survey behind one of the `probes`."""
+        if name not in self.question.probes:
+            raise InputError(
+                f"This result does not carry the inputs of {name!r}, which was renamed or joined to "
+                "it afterwards. Pass all the probes, under these names, to one forecast()."
+            )
+        return self.question.probes[name]
+
+    @cached_property
+    def forecaster(self) -> Forecaster:
+        """What answers other questions. This raises the reason if they cannot be answered."""
+        if self._forecaster is None:
+            raise InputError("This scene shows only what its result holds. Give it a Forecaster.")
+        if isinstance(self._source, Question):
+            return self._forecaster
+        for name in self.unfiltered.probes:
+            self.survey(name)
+        if missing := missing_from(self.question):
+            missing()
+        if self.question.simulate:
+            raise InputError(
+                "A full simulation cannot be recomputed here, since it takes minutes. Call "
+                "forecast() again."
+            )
+        return self._forecaster
+
+    @cached_property
+    def is_live(self) -> bool:
+        """Whether other questions can be answered."""
+        try:
+            return self.forecaster is not None
+        except InputError:
+            return False
+
+    def but(self, probes: Mapping[str, Fisher] | None = None, **changes: Any) -> "Scene":
+        """The scene of a question with other values of some arguments, on the same forecaster."""
+        forecaster, question = self.forecaster, self.question.but(**changes)
+        scene = Scene(question if probes is None else _with_probes(question, probes), forecaster)
+        scene.counted = self.counted
+        return scene
+
+    @remembered(4)
+    def only(self, probes: tuple[str, ...]) -> "Scene":
+        """The scene of these probes alone. It shares all that is computed with this one."""
+        scene = copy.copy(self)
+        for cached in "rows", "result", "_caches":
+            vars(scene).pop(cached, None)
+        scene.probes, scene.unfiltered = list(probes), self
+        return scene
+
+    @cached_property
     def result(self) -> xr.Dataset:
-        return self._result
+        """The whole Dataset, which carries its question."""
+        if not isinstance(self._source, Question):
+            return self._parts[0].result.sel(probe=self.probes)
+        if not self._find(self.probes, self.widths):
+            columns = [self.result_at(width) for width in self._source.prior_width]
+            joined = xr.concat(
+                columns, "prior_width", "minimal", "minimal", "override", join="exact"
+            )
+            self._parts.insert(0, _Part(joined))
+        whole = self._part(self.probes, self.widths).result.sel(probe=self.probes)
+        return self.forecaster.with_question(whole, self._source)
 
-    def part(self, probes: Sequence[str] = (), widths: Sequence[float] = ()) -> Scene:
-        return self
+    def result_at(self, width: float) -> xr.Dataset:
+        """The Dataset at one prior width, for which no other need be computed."""
+        return self._part(self.probes, [width]).result.sel(probe=self.probes, prior_width=[width])
 
-    def only(self, probes: Sequence[str], near: float) -> Scene:
-        return (
-            self
-            if list(probes) == self.probes
-            else Scene(self._result.sel(probe=list(probes)), self.further)
-        )
+    def remaining(self, near: float) -> list[Callable[[], object]]:
+        """The steps that would compute the rest, starting from the width `near`."""
+        if self._find(self.probes, self.widths):
+            return []
+        widths = sorted(self.widths, key=lambda width: abs(math.log(width / near)))
+        return [*(partial(self.column, width) for width in widths), lambda: self.result]
 
-    def value(self, name: str, probe: str, prior_width: float) -> Array | None:
-        """A variable for one probe at one width; None if the result has no such variable."""
-        array = self._arrays.get(name)
-        return (
-            None if array is None else array[self.rows[probe], self.widths.index(prior_width), ...]
-        )
+    @remembered()
+    def described(self, width: float) -> xr.Dataset:
+        """A Dataset that has the attributes and today's evidence at this width."""
+        return self._part(self.probes, [width]).result
 
-    def law(self, probe: str, prior_width: float) -> Law | Histogram:
-        """The law of ln B01 for one probe at one width, under the first model and under a rival."""
-        if isinstance(self._law, Law):
-            return self.modes(probe, prior_width)[0]
-        at = self.rows[probe], self.widths.index(prior_width)
-        shares = self._sides.T * (self._arrays["model_probability"][at[1]] + 1e-300)
-        first, *rivals = self._law.extent[at]
-        extent = np.array([first, [np.min(rivals), np.max(rivals)]])
-        return Histogram(shares / shares.sum(axis=1, keepdims=True) @ self._law.mass[at], extent)
+    @remembered()
+    def table(self, name: str) -> dict[str, Any]:
+        """An attribute that is a table in JSON: ``marks`` or ``years`` by probe, or ``null``."""
+        part = self._parts[0] if self._parts else self._part(self.probes, [usual_width(self)])
+        return json.loads(part.result.attrs.get(name, "{}"))
 
-    def modes(self, probe: str, prior_width: float) -> tuple[Law, Array]:
-        """The Gaussian law of a nested pair, and the matrix from its parameters to its modes."""
-        at = self.rows[probe], self.widths.index(prior_width)
-        ceiling, gain, offset, axes = (
-            np.asarray(self._arrays[name][at]) for name in (*law_names(self.result), "mode_axis")
-        )
-        return Law(ceiling, gain, offset), axes
+    @remembered()
+    def column(self, width: float) -> Arrays:
+        """The variables of every probe at one prior width."""
+        part = self._part(self.probes, [width])
+        at = np.array([part.rows[probe] for probe in self.probes]), part.columns[width]
+        return {name: array[at] for name, array in part.arrays.items()}
 
-    def evidence_by_width(self, probe: str, floor: float) -> Array:
-        """E of one probe at every width."""
-        row, level = self.rows[probe], self.floors.index(floor)
-        return self._arrays["expected_evidence"][row, :, level]
+    @remembered(4)
+    def row(self, probe: str, *widths: float) -> Arrays:
+        """The variables of one probe at these prior widths, or else at all."""
+        part = self._part([probe], widths or self.widths)
+        at = part.rows[probe], np.array([part.columns[width] for width in widths or self.widths])
+        return {name: array[at] for name, array in part.arrays.items()}
 
-    def merits(self, prior_width: float, floor: float) -> dict[str, Array]:
+    def cell(self, probe: str, width: float) -> Arrays:
+        """The variables of one probe at one prior width."""
+        return {name: array[self.rows[probe], ...] for name, array in self.column(width).items()}
+
+    def merits(self, width: float, floor: float) -> Arrays:
         """Each figure of merit of every probe."""
-        width, level = self.widths.index(prior_width), self.floors.index(floor)
-        return {
-            "decisiveness": self._arrays["decisiveness"][:, width],
-            "expected_evidence": self._arrays["expected_evidence"][:, width, level],
-            "detf_fom": self._arrays["detf_fom"],
-        }
+        merits = {name: self.column(width)[name] for name in FIGURES_OF_MERIT}
+        evidence = merits["expected_evidence"][:, self.floors.index(floor)]
+        return merits | {"expected_evidence": evidence}
 
-    def order(self, prior_width: float, floor: float, rank_by: str) -> Array:
-        """The rows of the probes, best first."""
-        merits = self.merits(prior_width, floor)
-        return best_first(merits[rank_by], merits["expected_evidence"])
+    @remembered()
+    def ranks(self, width: float, floor: float, rank_by: str) -> Array:
+        """Each probe's place by a figure of merit, from 1."""
+        merits = self.merits(width, floor)
+        return 1.0 + best_first(merits[rank_by], merits["expected_evidence"]).argsort()
 
-    def ranks(self, prior_width: float, floor: float, rank_by: str) -> Array:
-        """Each probe's place in that order, from 1. A page asks for this once for every probe."""
-        key = prior_width, floor, rank_by
-        if key not in self._ranks:
-            self._ranks[key] = 1.0 + self.order(*key).argsort()
-        return self._ranks[key]
+    def _find(self, probes: Sequence[str], widths: Sequence[float]) -> _Part | None:
+        return next((part for part in self._parts if part.holds(probes, widths)), None)
+
+    def _part(self, probes: Sequence[str], widths: Sequence[float]) -> _Part:
+        """A part that has at least these probes and widths. The exact law gives all at once."""
+        if found := self._find(probes, widths):
+            return found
+        if self.forecaster.is_exact(self.question):
+            probes, widths = (), ()
+        result = self.forecaster.part(self.question, probes, widths)
+        if self.counted:
+            result = result.assign_attrs(counted=self.counted, years="{}")
+        self._parts.append(part := _Part(result))
+        return part
+
+
+def usual_width(scene: Scene) -> float:
+    """The prior width that is nearest to the models' own."""
+    return min(scene.widths, key=lambda width: abs(math.log(width)))
+
+
+def _with_probes(question: Question, probes: Mapping[str, Fisher]) -> Question:
+    """The default surveys stay a `Catalogue`, so that a question may leave some of them out."""
+    kind: Any = Catalogue if isinstance(question.probes, Catalogue) else dict
+    return question.but(probes=kind(probes))

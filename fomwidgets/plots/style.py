@@ -4,21 +4,14 @@ The hues are Okabe and Ito's, which readers with any common colour blindness can
 """
 
 import math
-from collections.abc import Sequence
-from typing import Any, Literal
+from collections.abc import Iterable, Sequence
+from typing import Any
 
-import numpy as np
-from bokeh.models import (
-    ColumnDataSource,
-    FixedTicker,
-    HoverTool,
-    PrintfTickFormatter,
-    Range1d,
-    TapTool,
-)
+from bokeh import models
 from bokeh.plotting import figure
 
 from fomwidgets.core.linalg import Array
+from fomwidgets.plots.plot import Frame
 
 FIRST = "#0072b2"  # the first model
 SECOND = "#d55e00"  # its rival
@@ -26,44 +19,26 @@ SELECTED = "#009e73"  # what the user has selected
 NEUTRAL = "#8c8c8c"  # other probes, and no verdict
 INK = "#212121"  # text, axes and today's data; figure.js swaps it for the page's text colour
 
-MODELS = (
-    FIRST,
-    SECOND,
-    "#cc79a7",
-    "#e69f00",
-    "#56b4e9",
-    "#882255",
-    "#999933",
-    "#7b68c8",
-    "#a6761d",
-    "#e7298a",
-    "#44aa99",
-    NEUTRAL,
-)
-
-TEXT: dict[str, Any] = {"text_color": INK, "text_font_size": "12px"}
-
-Scale = Literal["linear", "log"]
-
+_FURTHER = ("#cc79a7", "#e69f00", "#56b4e9", "#882255", "#999933", "#7b68c8", "#a6761d", "#e7298a")
+_MODELS = (FIRST, SECOND, *_FURTHER, "#44aa99", NEUTRAL)
 _MOST_TICKS = 6
 
+Span = tuple[float, float]
 
-def new_figure(
-    x_label: str,
-    y_label: str,
-    height: int = 300,
-    x_scale: Scale = "linear",
-    y_scale: Scale = "linear",
-) -> figure:
-    """An empty figure. Frames set its ``x_range``, ``y_range``, ``x_axis`` and ``y_axis``."""
+
+def new_figure(x_label: str, y_label: str | None, height: int = 300, log: str = "") -> figure:
+    """An empty figure, whose axes ``"x"`` or ``"xy"`` may be `log`. With no `y_label` it has no y axis.
+
+    Frames set its ``x_range``, ``y_range``, ``x_axis`` and ``y_axis``.
+    """
     drawn = figure(
         name="figure",
         height=height,
         sizing_mode="stretch_width",
-        x_range=Range1d(1, 2, name="x_range"),
-        y_range=Range1d(1, 2, name="y_range"),
-        x_axis_type=x_scale,
-        y_axis_type=y_scale,
+        x_range=models.Range1d(1, 2, name="x_range"),
+        y_range=models.Range1d(1, 2, name="y_range"),
+        x_axis_type="log" if "x" in log else "linear",
+        y_axis_type="log" if "y" in log else "linear",
         tools="",
         toolbar_location=None,
         background_fill_color=None,
@@ -71,59 +46,59 @@ def new_figure(
         outline_line_color=None,
         min_border_right=14,
     )
-    for axis, name, label in (drawn.xaxis, "x_axis", x_label), (drawn.yaxis, "y_axis", y_label):
-        axis[0].update(
-            name=name,
-            axis_label=label,
-            axis_label_text_color=INK,
-            axis_label_text_font_size="12px",
-            axis_label_text_font_style="normal",
-            major_label_text_color=INK,
-            axis_line_color=NEUTRAL,
-            major_tick_line_color=NEUTRAL,
-            major_tick_in=0,
-            major_tick_out=4,
-            minor_tick_line_color=None,
-        )
+    for name, label in ("x", x_label), ("y", y_label):
+        [axis] = getattr(drawn, f"{name}axis")
+        axis.update(name=f"{name}_axis", axis_label=label, visible=label is not None)
+        axis.update(axis_label_text_font_size="12px", axis_label_text_font_style="normal")
+        axis.update(axis_label_text_color=INK, major_label_text_color=INK)
+        axis.update(axis_line_color=NEUTRAL, major_tick_line_color=NEUTRAL)
+        axis.update(major_tick_in=0, major_tick_out=4, minor_tick_line_color=None)
+        if name in log:
+            axis.formatter = models.PrintfTickFormatter(format="%g")
     drawn.grid.visible = False
-    if x_scale == "log":
-        drawn.xaxis.formatter = PrintfTickFormatter(format="%g")
-        drawn.xaxis.ticker = FixedTicker(name="x_ticks")  # Bokeh's collide on less than two decades
+    if log:  # Bokeh's own ticks collide on less than two decades
+        drawn.xaxis.ticker = models.FixedTicker(name="x_ticks")
     return drawn
 
 
-def source(name: str, columns: str) -> ColumnDataSource:
+def source(name: str, columns: str) -> models.ColumnDataSource:
     """An empty source that frames fill, with the space-separated `columns`."""
-    return ColumnDataSource({column: [] for column in columns.split()}, name=name)
+    return models.ColumnDataSource({column: [] for column in columns.split()}, name=name)
 
 
-def hover(drawn: figure, renderer: Any, *tooltips: tuple[str, str]) -> None:
+def hover(drawn: figure, renderer: Any, tooltips: dict[str, str]) -> None:
     """Show values on hover. Bokeh escapes the text of a field."""
-    drawn.add_tools(HoverTool(renderers=[renderer], tooltips=list(tooltips)))
+    drawn.add_tools(models.HoverTool(renderers=[renderer], tooltips=[*tooltips.items()]))
 
 
-def selects_probe(drawn: figure, renderer: Any) -> None:
-    """Let a click select the row's ``probe``. figure.js listens to the source named ``probes``."""
-    renderer.update(selection_glyph=None, nonselection_glyph=None)
-    drawn.add_tools(TapTool(renderers=[renderer]))
+def text(drawn: figure, rows: Any, x: Any = "x", column: str = "text", **look: Any) -> None:
+    """Write a `column` of a source at `x`, and at its column ``y``."""
+    drawn.text(x, "y", column, source=rows, text_color=INK, text_font_size="12px", **look)
 
 
-def legend_above(drawn: figure) -> None:
+def boxes(drawn: figure, name: str, columns: str = "") -> Any:
+    """Rectangles from a source with their four sides, their ``color`` and any further `columns`."""
+    sides = source(name, f"left right top bottom color {columns}")
+    return drawn.quad(source=sides, fill_color="color", line_color=None)
+
+
+def selected_point(drawn: figure) -> None:
+    """Mark the ``x`` and ``y`` of the source ``selected``."""
+    drawn.scatter(source=source("selected", "x y"), size=12, fill_color=SELECTED, line_color=INK)
+
+
+def selected_line(drawn: figure, **look: Any) -> None:
+    """Mark the ``x`` of the source ``marker``."""
+    drawn.vspan("x", source=source("marker", "x"), color=SELECTED, line_width=2, **look)
+
+
+def legend_above(drawn: figure, **layout: Any) -> None:
     """Move the legend out of the way of the data."""
     legend = drawn.legend[0]
     drawn.center.remove(legend)
-    legend.update(
-        location="left",
-        label_text_color=INK,
-        label_text_font_size="12px",
-        background_fill_color=None,
-        border_line_color=None,
-        glyph_height=14,
-        label_height=14,
-        padding=0,
-        margin=2,
-        spacing=3,
-    )
+    legend.update(label_text_color=INK, label_text_font_size="12px", label_height=14)
+    legend.update(background_fill_color=None, border_line_color=None, glyph_height=14)
+    legend.update(location="left", padding=0, margin=2, **layout)
     drawn.add_layout(legend, "above")
 
 
@@ -131,43 +106,54 @@ def key(drawn: figure) -> None:
     """A legend that frames fill, through the ``color`` and ``label`` of the source ``key``."""
     swatches = source("key", "color label")
     drawn.quad(0, 0, 0, 0, source=swatches, color="color", line_color=None, legend_field="label")
-    legend_above(drawn)
-    drawn.legend.update(orientation="horizontal", spacing=10)
+    legend_above(drawn, orientation="horizontal", spacing=10)
 
 
 def color_of(model: int) -> str:
     """The colour of the model at this place."""
-    return MODELS[min(model, len(MODELS) - 1)]
+    return _MODELS[min(model, len(_MODELS) - 1)]
 
 
-def verdict_key(models: Sequence[str]) -> dict[str, list[str]]:
+def verdict_key(names: Sequence[str]) -> dict[str, list[str]]:
     """The `key` of verdicts for each model."""
-    return {
-        "color": [*map(color_of, range(len(models)))],
-        "label": [f"for {shortened(name, 14)}" for name in models],
-    }
+    labels = [f"for {shortened(name, 14)}" for name in names]
+    return {"color": [*map(color_of, range(len(names)))], "label": labels}
 
 
-def span(start: float, end: float) -> dict[str, float]:
-    """The properties of a range."""
-    return {"start": float(start), "end": float(end)}
+def stacked(parts: Array, colors: Sequence[str]) -> tuple[Array, Array, list[str]]:
+    """The start, end and colour of each piece of stacked bars, from `parts` of shape (bars, colors)."""
+    ends = parts.T.cumsum(axis=0)
+    return (ends - parts.T).ravel(), ends.ravel(), [color for color in colors for _ in parts]
 
 
-def log_x(start: float, end: float) -> dict[str, dict[str, Any]]:
-    """The part of a frame that gives a logarithmic x axis this range, and up to six round ticks."""
+def lines(curves: Iterable[Array]) -> dict[str, list[Any]]:
+    """The columns ``x`` and ``y`` of curves, each of shape (points, 2)."""
+    return {axis: [curve[:, i].tolist() for curve in curves] for i, axis in enumerate("xy")}
+
+
+def ranges(x: Span, y: Span) -> Frame:
+    """The part of a frame that sets the ends of both axes."""
+    both = {"x_range": x, "y_range": y}
+    return {name: {"start": float(start), "end": float(end)} for name, (start, end) in both.items()}
+
+
+def log_ranges(x: Span, y: Span) -> Frame:
+    """Likewise for a logarithmic x axis, which also gets up to six round ticks."""
+    start, end = x
     decades = range(math.floor(math.log10(start)), math.ceil(math.log10(end)) + 1)
     for digits in range(1, 10), (1, 2, 5), (1, 3), (1,):
-        ticks = [x for n in decades for d in digits if start <= (x := float(f"{d}e{n}")) <= end]
+        ticks = [at for n in decades for d in digits if start <= (at := float(f"{d}e{n}")) <= end]
         if len(ticks) <= _MOST_TICKS and (len(digits) < 9 or end < 3 * start):
             break
     stride = math.ceil(len(ticks) / _MOST_TICKS) or 1
-    return {"x_range": span(start, end), "x_ticks": {"ticks": ticks[::stride]}}
+    return ranges(x, y) | {"x_ticks": {"ticks": ticks[::stride]}}
 
 
-def padded(values: Array, least: float = 1e-3) -> dict[str, float]:
-    """A range that holds `values` with a margin."""
-    margin = max(0.07 * np.ptp(values), least)
-    return span(values.min() - margin, values.max() + margin)
+def from_zero(values: Array) -> Span:
+    """The ends of an axis that holds zero and `values`, with a margin."""
+    low, high = values.min(initial=0), values.max(initial=0)
+    margin = max(0.07 * (high - low), 1e-3)
+    return low - margin, high + margin
 
 
 def percent(probability: float) -> str:
@@ -182,9 +168,8 @@ def percent(probability: float) -> str:
 def with_error(value: float, error: float) -> str:
     """A number and its error, to the error's first two digits."""
     places = max(0, 1 - math.floor(math.log10(error))) if error > 0 else 0
-    return (
-        f"{value:.{places}f} ± {error:.{places}f}" if error > 0 and places < 9 else f"{value:.4g}"
-    )
+    is_shown = error > 0 and places < 9
+    return f"{value:.{places}f} ± {error:.{places}f}" if is_shown else f"{value:.4g}"
 
 
 def shortened(text: str, length: int) -> str:
@@ -193,6 +178,11 @@ def shortened(text: str, length: int) -> str:
     return line if len(line) <= length else f"{line[: length - end - 1]}…{line[-end:]}"
 
 
-def axis_text(text: str) -> str:
-    """A user's text as an axis label. Bokeh would typeset one that starts like TeX or MathML."""
-    return "\N{ZERO WIDTH SPACE}" + shortened(text, 40)
+def axis(label: str) -> dict[str, str]:
+    """An axis with a user's text as its label. Bokeh would typeset one that starts like TeX or MathML."""
+    return {"axis_label": "\N{ZERO WIDTH SPACE}" + shortened(label, 40)}
+
+
+def evidence_axis(when: str, first: str, joint: str = " ") -> dict[str, str]:
+    """An axis of ln B01, which names the model that a positive value favours."""
+    return {"axis_label": f"{when} ln B₀₁{joint}(positive favours {shortened(first, 16)})"}

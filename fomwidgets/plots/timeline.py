@@ -1,64 +1,77 @@
 """The chance of a verdict for each model, year by year."""
 
+import json
+from collections.abc import Mapping
+
 import numpy as np
 from bokeh.models import BasicTicker
 from bokeh.plotting import figure
 
+from fomwidgets.core.fisher import Fisher
+from fomwidgets.design.timeline import by_year, funded
+from fomwidgets.forecasting.design_axes import label
 from fomwidgets.plots import style
 from fomwidgets.plots.plot import Frame, Plot
-from fomwidgets.plots.scene import Outline
+from fomwidgets.plots.remembering import remembered
+from fomwidgets.plots.scene import Scene
+
+
+def own_years(scene: Scene) -> dict[int, str]:
+    """The probes that are years of a timeline, each of which is already a sum of surveys."""
+    labels = {int(year): label({"year": year}) for year in json.loads(scene.counted or "{}")}
+    return {year: name for year, name in labels.items() if name in scene.unfiltered.rows}
+
+
+def dated(scene: Scene) -> Mapping[str, Fisher]:
+    """The surveys to add up by year. Designs, such as "area = 5000", are alternatives and never add."""
+    names = [name for name in scene.unfiltered.probes if " = " not in name]
+    return funded(among={name: scene.survey(name) for name in names}) if names else {}
+
+
+@remembered()
+def _timeline(scene: Scene) -> Scene:
+    """A scene whose probes are the years."""
+    if own_years(scene) or not (surveys := dated(scene)):
+        return scene
+    probes, shares = by_year(scene.question.but(probes=surveys), forecaster=scene.forecaster)
+    summed = scene.but(probes, significance=None)
+    summed.counted = json.dumps(shares)
+    return summed
 
 
 def _build() -> figure:
     drawn = style.new_figure("Year", "Chance of a verdict, D", height=320)
     drawn.xaxis.ticker = BasicTicker(min_interval=1)
-    bars = style.source("years", "left right bottom top color year decisiveness new")
-    target = drawn.quad(
-        "left", "right", "top", "bottom", source=bars, fill_color="color", line_color=None
-    )
-    style.hover(drawn, target, ("Year", "@year"), ("D", "@decisiveness{0.000}"), ("New", "@new"))
-    drawn.text(
-        "x",
-        "y",
-        "text",
-        y_offset=-2,
-        text_align="center",
-        source=style.source("labels", "x y text"),
-        **style.TEXT,
-    )
+    bars = style.boxes(drawn, "years", "year decisiveness new")
+    style.hover(drawn, bars, {"Year": "@year", "D": "@decisiveness{0.000}", "New": "@new"})
+    style.text(drawn, style.source("labels", "x y text"), y_offset=-2, text_align="center")
     style.key(drawn)
     return drawn
 
 
-def _years(scene: Outline, prior_width: float) -> Frame:
-    table = scene.by_year(prior_width)
-    wins = table[[f"for {name}" for name in scene.names]].values.T
-    years, tops, count = table.index.values.astype(float), wins.cumsum(axis=0), len(wins)
-    key = style.verdict_key(scene.names)
-    news = table[table.new != ""]
+def _years(scene: Scene, prior_width: float) -> Frame:
+    scene = _timeline(scene.unfiltered)
+    labels, counted = own_years(scene), json.loads(scene.counted or "{}")
+    news = {
+        int(year): ", ".join(name for name in counted[year] if name not in earlier)
+        for year, earlier in zip(counted, [(), *counted.values()], strict=False)
+    }
+    years, new = np.array([*labels], float), [news[year] for year in labels]
+    wins = scene.column(prior_width)["wins"][[scene.rows[name] for name in labels.values()]]
+    key, total, marked = style.verdict_key(scene.names), wins.sum(axis=1), np.flatnonzero(new)
+    bottom, top, colors = style.stacked(wins, key["color"])
+    each = {"left": years - 0.42, "right": years + 0.42, "year": years, "decisiveness": total}
+    bars = {name: np.tile(values, len(scene.names)) for name, values in each.items()}
+    texts = [f"{x:.0%}" for x in total[marked]]
+    listed = "".join(f"{years[i]:.0f}: {new[i]}. " for i in marked) + "Nothing is counted twice."
     return {
-        "years": {
-            "left": np.tile(years - 0.42, count),
-            "right": np.tile(years + 0.42, count),
-            "bottom": (tops - wins).ravel(),
-            "top": tops.ravel(),
-            "color": [color for color in key["color"] for _ in years],
-            "year": np.tile(years, count),
-            "decisiveness": np.tile(tops[-1], count),
-            "new": table.new.tolist() * count,
-        },
-        "labels": {
-            "x": news.index.values.astype(float),
-            "y": news.decisiveness.values,
-            "text": [f"{x:.0%}" for x in news.decisiveness],
-        },
+        "years": bars | {"bottom": bottom, "top": top, "color": colors, "new": new * wins.shape[1]},
+        "labels": {"x": years[marked], "y": total[marked], "text": texts},
         "key": key,
-        "x_range": style.span(years[0] - 0.6, years[-1] + 0.6),
-        "y_range": style.span(0, 1.08),
         "caption": {
-            "text": " ".join(f"{year}: {new}." for year, new in news.new.items())
-            + " Nothing is counted twice."
+            "text": listed if labels else "No survey here has a year that is still to come."
         },
+        **style.ranges((min(labels, default=0) - 0.6, max(labels, default=0) + 0.6), (0, 1.08)),
     }
 
 

@@ -27,10 +27,7 @@ def _nights(area: float, depth: float) -> float:
 
 
 def _designer() -> Designer:
-    bounds, units = (
-        {"area": (1000, 30000), "depth": (0.6, 4)},
-        {"area": "deg²", "depth": "z"},
-    )
+    bounds, units = {"area": (1000, 30000), "depth": (0.6, 4)}, {"area": "deg²", "depth": "z"}
     return Designer(_galaxies, bounds, cost=_nights, budget=2000, target=0.3, units=units)
 
 
@@ -41,9 +38,8 @@ def app() -> ipywidgets.VBox:
         "Limits": lambda: explore(neutrino_study()),
         "Design": _designer,
     }
-    tabs = ipywidgets.Tab(
-        [ipywidgets.VBox([ipywidgets.Label("Computing…")]) for _ in makers], titles=list(makers)
-    )
+    pages = [ipywidgets.VBox([ipywidgets.Label("Computing…")]) for _ in makers]
+    tabs = ipywidgets.Tab(pages, titles=list(makers))
 
     def fill(_: Any = None) -> None:
         page = tabs.children[tabs.selected_index]
@@ -52,6 +48,5 @@ def app() -> ipywidgets.VBox:
 
     tabs.observe(fill, "selected_index")
     fill()
-    return ipywidgets.VBox(
-        [ipywidgets.HTML(_INTRODUCTION), tabs], layout={"max_width": "1200px", "margin": "0 auto"}
-    )
+    centered = {"max_width": "1200px", "margin": "0 auto"}
+    return ipywidgets.VBox([ipywidgets.HTML(_INTRODUCTION), tabs], layout=centered)

@@ -5,51 +5,51 @@ import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from copy import copy
 from functools import partial
 from itertools import chain
 from typing import Any
 
 import ipywidgets
 
-from fomwidgets.core.errors import unknown
 from fomwidgets.plots.plot import Groups
+from fomwidgets.plots.state import Choice, State, changed
 from fomwidgets.widgets.controls import NONE, grid
 from fomwidgets.widgets.inputs import Stepper
 from fomwidgets.widgets.panel import Panel
+
+Steps = Sequence[Callable[[], object]]
 
 
 class Dashboard(ipywidgets.VBox):
     """Panels that follow a selection, which is the traits tagged ``selection``.
 
-    A subclass says in `_resolve` what a selection shows. A change takes effect whole or not at all:
-    after an error the traits and the controls go back to what the panels show.
+    All that is shown is drawn from one `State`, and a subclass says in `_resolve` which state a
+    selection leads to. A change takes effect whole or not at all: after an error the traits and the
+    controls go back to what the panels show.
 
     Attributes
     ----------
     controls, views
-        The components, by name. They stay linked in any layout, as does `status`.
+        The components, by name. They stay linked in any layout, as does `status`. The control for
+        one entry of a trait that is a dict has a name such as ``"design[area]"``.
     """
 
-    def __init__(self, groups: Groups, selection: Mapping[str, Any]) -> None:
-        super().__init__(**selection)
+    def __init__(self, groups: Groups, state: State) -> None:
+        super().__init__(**state.selection)
         self.add_class("fw-control")
-        self._groups = groups
-        self.views = {
-            name: Panel(plot, self._about)
-            for plots in groups.values()
-            for name, plot in plots.items()
-        }
+        self._groups, self._state = groups, state
+        plots = (pair for group in groups.values() for pair in group.items())
+        self.views = {name: Panel(plot, self._about) for name, plot in plots}
         self.controls: dict[str, Any] = {}
         self.status = ipywidgets.HTML()
         self._lock = threading.RLock()  # JupyterLab runs callbacks beside a running cell
         self._worker = ThreadPoolExecutor(1)  # its thread starts at its first task
-        self._busy = False
-        self._shown: dict[str, Any] = {}
-        self._scene: Any = None
-        self._drawn: dict[str, Any] = {}
+        self._steps: Steps = ()
+        self._busy = True  # until it is arranged
         self.observe(lambda _: self.select(), list(self.selection))
         for panel in self.views.values():
-            panel.observe(self._on_sight, "sighted")
+            panel.observe(lambda _: self._catch_up(), "sighted")
 
     @property
     def selection(self) -> dict[str, Any]:
@@ -63,71 +63,66 @@ class Dashboard(ipywidgets.VBox):
                 return
             self._busy = True
             try:
-                with self._reporting():
-                    self._change(changes)
-            except BaseException:
-                for name, value in self._shown.items():
-                    setattr(self, name, value)
-                raise
+                with self.reporting():
+                    for name, value in changed(self.selection, changes).items():
+                        setattr(self, name, value)  # which checks its type
+                    selection = changed(self._state.selection, self.selection)
+                    self._draw(self._resolve(selection), self._state)
             finally:
-                try:
-                    self._update_controls()
-                finally:
-                    self._busy = False
+                self._show_selection()
+
+    @contextmanager
+    def reporting(self) -> Iterator[None]:
+        """Show any error in `status`, since Jupyter shows an exception from a callback nowhere."""
+        try:
+            yield
+        except BaseException as error:
+            self._report(error)
+            raise
+        self.status.value = ""
 
     def close(self) -> None:
-        """Close the components too."""
-        self._drawn = dict(getattr(self, "_drawn", {}))  # which ends any work in the background
+        """Close the components too, and end any work in the background."""
+        self._steps = ()
         super().close()
         parts = (getattr(self, name, {}).values() for name in ("views", "controls"))
         for part in (*_inside(self), *chain(*parts)):
             _close_all(part)
 
-    def _resolve(self) -> tuple[object, dict[str, Any]]:
-        """Return the scene for the present traits, and the arguments for its layers."""
+    def _resolve(self, selection: dict[str, Any]) -> State:
+        """The state that a selection leads to from the present one."""
         raise NotImplementedError
 
-    def _remaining(
-        self, scene: Any, arguments: Mapping[str, Any]
-    ) -> Sequence[Callable[[], object]]:
-        """What is still to be computed for a scene. If there is any, slow views are drawn later."""
+    def _remaining(self, state: State) -> Steps:
+        """What is still to be computed for a state. If there is any, slow views are drawn later."""
         return ()
 
     def _about(self) -> list[str]:
         """What the views rest on, for a saved figure."""
         return []
 
-    def _values(self) -> Mapping[str, Any]:
-        """The value that each control should show."""
-        entries = {
-            f"{trait}[{key}]": entry
-            for trait, value in self._shown.items()
-            if isinstance(value, dict)
-            for key, entry in value.items()
-        }
-        return self._shown | entries
-
-    def _options(self) -> Mapping[str, Any]:
-        """The options of those controls whose options follow the selection."""
+    def _choices(self) -> Mapping[str, Choice]:
+        """The options that the controls should offer in the present state."""
         return {}
 
-    def _add_control(self, name: str, control: Any) -> None:
-        def follow(change: Any) -> None:
-            self.select(**{name: None if change.new is NONE else change.new})
+    def _values(self) -> dict[str, Any]:
+        """The value that each control should show."""
+        selection = self._state.selection
+        tables = {trait: value for trait, value in selection.items() if isinstance(value, dict)}
+        entries = {f"{trait}[{key}]": x for trait in tables for key, x in tables[trait].items()}
+        return {**selection, **entries}
 
-        self._adopt(name, control).observe(follow, "value")
-
-    def _add_entry_control(self, trait: str, key: str, control: Any) -> None:
-        """A control for one entry of a trait that is a dict."""
-        self._adopt(f"{trait}[{key}]", control).observe(
-            lambda change: self.select(**{trait: {key: change.new}}), "value"
-        )
-
-    def _adopt(self, name: str, control: Any) -> Any:
+    def _add(self, name: str, control: Any) -> Any:
+        """Link a control to the selection."""
         self.controls[name] = control.add_class("fw-control")
+        control.observe(lambda x: self._follow(name, None if x.new is NONE else x.new), "value")
         if isinstance(control, Stepper):
             control.on_error = self._report
         return control
+
+    def _follow(self, name: str, value: Any) -> None:
+        trait, is_entry, key = name.removesuffix("]").partition("[")
+        self.select(**{trait: {key: value} if is_entry else value})
 
     def _arrange(self, above: Sequence[Any], below: Sequence[Any] = ()) -> None:
         """Lay out the first group of views, the rows `above`, the second, the rest as tabs, and `below`."""
@@ -137,79 +132,60 @@ class Dashboard(ipywidgets.VBox):
         ]
         tabs = [ipywidgets.Tab(rows[2:], titles=list(self._groups)[2:])] if rows[2:] else []
         self.children = [rows[0], *above, self.status, *rows[1:2], *tabs, *below]
-        self.select()
+        self._show_selection()
+        self._draw(self._state, State(None, {}, {}))
 
-    def _change(self, changes: Mapping[str, Any]) -> None:
-        for name, value in changes.items():
-            if not self.has_trait(name) or not self.trait_metadata(name, "selection"):
-                raise unknown("control", name, self.selection)
-            setattr(self, name, value)
-        scene, arguments = self._resolve()
-        changed = {name for name, value in arguments.items() if self._drawn.get(name) != value}
+    def _draw(self, new: State, old: State) -> None:
+        """Go from one state to another. Every frame is computed before any is shown."""
+        moved = {name for name, value in new.arguments.items() if old.arguments.get(name) != value}
         stale = [
-            panel
-            for panel in self.views.values()
-            if scene is not self._scene or changed & panel.plot.controls
+            x for x in self.views.values() if new.scene is not old.scene or moved & x.plot.controls
         ]
-        remaining = self._remaining(scene, arguments)
-        later = [
-            panel for panel in stale if (panel.plot.slow and remaining) or panel.plot.on_demand
-        ]
-        frames = {x: x.plot.frame(scene, arguments) for x in stale if x not in later}
+        is_behind = bool(self._remaining(new))
+        later = [x for x in stale if x.plot.on_demand or (x.plot.slow and is_behind)]
+        frames = {x: x.plot.frame(new.scene, new.arguments) for x in stale if x not in later}
         for panel, frame in frames.items():
             panel.show(frame)
         for panel in later:
-            panel.expect(partial(panel.plot.frame, scene, arguments))
-        self._scene, self._drawn, self._shown = scene, arguments, self.selection
-        self._catch_up(remaining)
+            panel.expect(partial(panel.plot.frame, new.scene, new.arguments))
+        self._state = new
+        self._catch_up()
 
-    def _on_sight(self, _: Any) -> None:
-        with self._lock:
-            self._catch_up(self._remaining(self._scene, self._drawn))
+    def _show_selection(self) -> None:
+        """Set the traits and the controls to the present state, and then listen to them again."""
+        try:
+            for name, value in self._state.selection.items():
+                setattr(self, name, copy(value))
+            choices, values = self._choices(), self._values()
+            for name in values.keys() & self.controls.keys():
+                control, value = self.controls[name], values[name]
+                with control.hold_sync():
+                    if name in choices and list(control.options) != choices[name].options:
+                        control.options = choices[name].options
+                    is_menu = isinstance(control, ipywidgets.Dropdown)
+                    control.value = NONE if value is None and is_menu else value
+        finally:
+            self._busy = False
 
-    def _catch_up(self, remaining: Sequence[Callable[[], object]]) -> None:
+    def _catch_up(self) -> None:
         """In the background, draw the views that are wanted, and then compute what remains."""
-        behind = (x for x in self.views.values() if x.is_wanted)
-        if steps := [*(panel.catch_up for panel in behind), *remaining]:
-            self._drawn = dict(self._drawn)  # which ends the steps that are under way
-            self._worker.submit(self._in_background, steps, self._drawn)
+        with self._lock:
+            wanted = [panel.catch_up for panel in self.views.values() if panel.is_wanted]
+            self._steps = [*wanted, *self._remaining(self._state)]
+            if self._steps:
+                self._worker.submit(self._in_background, self._steps)
 
-    def _in_background(self, steps: Sequence[Callable[[], object]], arguments: object) -> None:
-        """Take these steps, for as long as the selection stays."""
+    def _in_background(self, steps: Steps) -> None:
+        """Take these steps, until others take their place."""
         for step in steps:
             with self._lock:  # a change that is under way goes first
-                if arguments is not self._drawn:
+                if steps is not self._steps:
                     return
             try:
                 step()
             except Exception as error:
                 self._report(error)
                 return
-
-    def _update_controls(self) -> None:
-        if not self._shown:
-            return
-        options = self._options()
-        for name, value in self._values().items():
-            if control := self.controls.get(name):
-                with control.hold_sync():
-                    if name in options and list(control.options) != options[name]:
-                        control.options = options[name]
-                    control.value = (
-                        NONE
-                        if value is None and isinstance(control, ipywidgets.Dropdown)
-                        else value
-                    )
-
-    @contextmanager
-    def _reporting(self) -> Iterator[None]:
-        """Jupyter shows an exception from a callback nowhere, so show it here."""
-        try:
-            yield
-        except BaseException as error:
-            self._report(error)
-            raise
-        self.status.value = ""
 
     def _report(self, error: BaseException) -> None:
         message = html.escape(str(error) or type(error).__name__)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import ipywidgets
@@ -9,6 +10,28 @@ import traitlets
 
 from fomwidgets.core.errors import InputError
 from fomwidgets.cosmology.releases.today import PUBLISHED
+
+FILLING = {"flex": "1", "min_width": "0", "width": "auto"}
+"""The layout of a widget that takes the room which is left in its row."""
+
+
+def look(description: str, tooltip: str = "", **layout: str) -> dict[str, Any]:
+    """The arguments that give one of ipywidgets' own controls our look."""
+    style, layout = {"description_width": "84px"}, FILLING | layout
+    return {"description": description, "tooltip": tooltip, "style": style, "layout": layout}
+
+
+def label(description: str) -> ipywidgets.Label:
+    """A label that lines up with those of the controls."""
+    beside = {"flex": "0 0 84px", "justify_content": "flex-end", "margin": "2px 6px 2px 2px"}
+    return ipywidgets.Label(description, layout=beside)
+
+
+def button(text: str, action: Callable[[], object], **look: Any) -> ipywidgets.Button:
+    """A button that calls `action`."""
+    made = ipywidgets.Button(description=text, **look)
+    made.on_click(lambda _: action())
+    return made
 
 
 class Stepper(ipywidgets.HBox):
@@ -20,20 +43,13 @@ class Stepper(ipywidgets.HBox):
     value: Any = traitlets.Any()
     options: Any = traitlets.Any()
 
-    def __init__(self, options: Sequence[tuple[str, Any]], **look: Any) -> None:
-        layout = look.pop("layout")
+    def __init__(self, options: Sequence[tuple[str, Any]], name: str, tooltip: str) -> None:
         self.slider = ipywidgets.SelectionSlider(
-            options=list(options),
-            readout=False,
-            layout={"flex": "1", "min_width": "0", "width": "auto"},
-            **look,
+            options=options, readout=False, **look(name, tooltip)
         )
-        self.box = ipywidgets.Text(
-            continuous_update=False,
-            tooltip=f"Type any value for: {look['description']}",
-            layout={"flex": "0 0 78px", "width": "78px"},
-        )
-        super().__init__([self.slider, self.box], layout=layout | {"overflow": "visible"})
+        hint, narrow = f"Type any value for: {name}", {"flex": "0 0 78px", "width": "78px"}
+        self.box = ipywidgets.Text(continuous_update=False, tooltip=hint, layout=narrow)
+        super().__init__([self.slider, self.box], layout=FILLING | {"overflow": "visible"})
         self.add_class("fw-stepper")
         self.on_error: Callable[[Exception], None] = lambda _: None
         self._is_showing = False
@@ -76,15 +92,13 @@ class Stepper(ipywidgets.HBox):
         labelled = {label.lower(): value for label, value in self.options}
         if text.lower() in labelled:
             return labelled[text.lower()]
+        bare = re.sub(r": …|[×x%\s]|eV", "", text.replace("−", "-"))
         try:
-            first, *rest = map(
-                float, re.sub(r": …|[×x%\s]|eV", "", text.replace("−", "-")).split(":")
-            )
+            first, *rest = map(float, bare.split(":"))
             number = first / rest[0] if rest else first
         except (ValueError, ZeroDivisionError):
-            raise InputError(
-                f"{self.slider.description}: {text!r} is not a number. Type one, with a decimal point."
-            ) from None
+            problem = f"{self.slider.description}: {text!r} is not a number."
+            raise InputError(f"{problem} Type one, with a decimal point.") from None
         is_percent = self.options[-1][0].endswith("%") and (number >= 1 or "%" in text)
         return number / 100 if is_percent else number
 
@@ -96,38 +110,29 @@ class Picker(ipywidgets.HBox):
     options: Any = traitlets.List()
     children: Any
 
-    def __init__(self, **look: Any) -> None:
-        self.menu = ipywidgets.Dropdown(
-            **look | {"layout": {"flex": "1 1 220px", "min_width": "0"}}
-        )
-        super().__init__([self.menu], layout={"flex_flow": "row wrap"})
+    def __init__(self, description: str, tooltip: str) -> None:
+        self.menu = ipywidgets.Dropdown(**look(description, tooltip, flex="1 1 220px"))
         # A menu reports each entry that the keys pass over, so adding is a step of its own.
-        self.add = ipywidgets.Button(description="Add", layout={"width": "52px"})
-        self.add.on_click(
-            lambda _: self._set([*self.value, self.menu.value] if self.menu.value else self.value)
-        )
+        self.add = button("Add", lambda: self._toggle(self.menu.value), layout={"width": "52px"})
+        super().__init__([self.menu], layout={"flex_flow": "row wrap"})
         self._show()
 
     @traitlets.observe("value", "options")
     def _show(self, _: Any = None) -> None:
-        self.menu.options = [
-            ("another survey…", ""),
-            *((name, name) for name in self.options if name not in self.value),
-        ]
+        others = [(text, name) for text, name in self.options if name not in self.value]
+        self.menu.options = [("another survey…", ""), *others]
         self.menu.value, old = "", self.children[2:]
         self.children = [self.menu, self.add, *map(self._tag, self.value)]
         for tag in old:
             tag.close()
 
     def _tag(self, name: str) -> ipywidgets.Button:
-        tag = ipywidgets.Button(
-            description=f"✕ {name}", tooltip=f"Take out {name}", layout={"width": "auto"}
-        )
-        tag.on_click(lambda _: self._set([other for other in self.value if other != name]))
-        return tag
+        remove = partial(self._toggle, name)
+        return button(f"✕ {name}", remove, tooltip=f"Take out {name}", layout={"width": "auto"})
 
-    def _set(self, names: list[str]) -> None:
-        self.value = names
+    def _toggle(self, name: str) -> None:
+        others = [other for other in self.value if other != name]
+        self.value = [*others, name] if name and name not in self.value else others
 
 
 class DataSets(ipywidgets.HBox):
@@ -136,22 +141,11 @@ class DataSets(ipywidgets.HBox):
     value: Any = traitlets.Unicode(None, allow_none=True)
 
     def __init__(self, description: str) -> None:
-        self.boxes = {
-            name: ipywidgets.Checkbox(
-                description=name,
-                indent=False,
-                layout={"width": "auto", "margin": "2px 10px 2px 2px"},
-            )
-            for name in (*PUBLISHED, "2010")
-        }
-        label = ipywidgets.Label(
-            description,
-            layout={"flex": "0 0 84px", "justify_content": "flex-end", "margin": "2px 6px 2px 2px"},
-        )
-        super().__init__(
-            [label, *self.boxes.values()],
-            layout={"flex_flow": "row wrap", "grid_area": "auto / 1 / auto / -1"},
-        )
+        spaced = {"width": "auto", "margin": "2px 10px 2px 2px"}
+        tick = partial(ipywidgets.Checkbox, indent=False, layout=spaced)
+        self.boxes = {name: tick(description=name) for name in (*PUBLISHED, "2010")}
+        whole_row = {"flex_flow": "row wrap", "grid_area": "auto / 1 / auto / -1"}
+        super().__init__([label(description), *self.boxes.values()], layout=whole_row)
         self._is_showing = False
         for name, box in self.boxes.items():
             box.observe(lambda change, name=name: self._ticked(name, change.new), "value")
@@ -167,12 +161,10 @@ class DataSets(ipywidgets.HBox):
         if self._is_showing:
             return
         others = [
-            x
-            for x in (self.value or "").split("+")
-            if x in PUBLISHED and PUBLISHED[x] != PUBLISHED.get(name)
+            x for x in PUBLISHED if self.boxes[x].value and PUBLISHED[x] != PUBLISHED.get(name)
         ]
+        ticked = [x for x in PUBLISHED if x in others or (x == name and is_on)]
         try:
-            ticked = [x for x in PUBLISHED if x in others or (x == name and is_on)]
             self.value = "2010" if name == "2010" and is_on else "+".join(ticked)
         finally:
             self._show()

@@ -105,7 +105,7 @@ class Panel(Downloads):
         """What is shown now as a ``"pdf"`` or ``"png"`` file, which states what is behind it."""
         from fomwidgets.plots import paper  # matplotlib is slow to import
 
-        return paper.as_bytes(self.plot, self.frame, kind, self._about())
+        return paper.as_bytes(self.plot, self.frame, self._about(), kind)
 
     def __repr__(self) -> str:
         return f"<Panel {self.plot.title!r}>"

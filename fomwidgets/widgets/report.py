@@ -1,12 +1,10 @@
 """`Report`: a dashboard whose numbers can be taken away."""
 
-from collections.abc import Mapping
-from typing import Any
-
 import pandas as pd
 
 from fomwidgets.io import tables
 from fomwidgets.plots.plot import Groups
+from fomwidgets.plots.state import State
 from fomwidgets.widgets.dashboard import Dashboard
 from fomwidgets.widgets.downloads import Exports
 
@@ -16,8 +14,8 @@ _FILES = {"CSV": "table.csv", "LaTeX": "table.tex", "Python": "view.py", "HTML":
 class Report(Dashboard):
     """`exports` has a button for each of `to_csv`, `to_latex`, ``to_python`` and ``to_html``."""
 
-    def __init__(self, groups: Groups, selection: Mapping[str, Any]) -> None:
-        super().__init__(groups, selection)
+    def __init__(self, groups: Groups, state: State) -> None:
+        super().__init__(groups, state)
         kinds = [kind for kind in _FILES if hasattr(self, f"to_{kind.lower()}")]
         self.exports = Exports(kinds, self._export)
 
@@ -38,7 +36,7 @@ class Report(Dashboard):
         return self.table.attrs["about"]
 
     def _export(self, kind: str) -> tuple[str, bytes]:
-        with self._lock, self._reporting():
+        with self._lock, self.reporting():
             text = getattr(self, f"to_{kind.lower()}")()
         # Without a byte-order mark, Excel reads Λ as two other letters.
         return _FILES[kind], text.encode("utf-8-sig" if kind == "CSV" else "utf-8")

@@ -6,8 +6,10 @@ import ipywidgets
 import traitlets
 
 from fomwidgets.plots.rivals import RIVALS
-from fomwidgets.widgets import controls
+from fomwidgets.plots.state import State
+from fomwidgets.widgets.controls import grid
 from fomwidgets.widgets.dashboard import Dashboard
+from fomwidgets.widgets.inputs import look
 
 _MOST = 30
 
@@ -19,15 +21,14 @@ class Rivals(Dashboard):
     rivals = traitlets.Int(1, min=1, max=_MOST).tag(selection=True)
 
     def __init__(self, ln_b: float, rivals: int) -> None:
-        super().__init__({"": {"rivals": RIVALS}}, {"ln_b": ln_b, "rivals": rivals})
-        strength = ipywidgets.FloatSlider(min=0, max=10, step=0.25, **controls.look("ln B"))
-        number = ipywidgets.IntSlider(min=1, max=_MOST, **controls.look("Rivals"))
-        self._add_control("ln_b", strength)
-        self._add_control("rivals", number)
-        self._arrange([controls.form(strength, number)])
+        state = self._resolve({"ln_b": ln_b, "rivals": rivals})
+        super().__init__({"": {"rivals": RIVALS}}, state)
+        strength = ipywidgets.FloatSlider(min=0, max=10, step=0.25, **look("ln B"))
+        number = ipywidgets.IntSlider(min=1, max=_MOST, **look("Rivals"))
+        self._arrange([grid(self._add("ln_b", strength), self._add("rivals", number))])
 
-    def _resolve(self) -> tuple[int, dict[str, Any]]:
-        return _MOST, self.selection
+    def _resolve(self, selection: dict[str, Any]) -> State:
+        return State(_MOST, selection, selection)
 
     def __repr__(self) -> str:
         return "<Rivals>"

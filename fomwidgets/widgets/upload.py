@@ -5,6 +5,7 @@ import os
 import tempfile
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
+from functools import partial
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -16,24 +17,16 @@ from fomwidgets.core.fisher import Fisher
 from fomwidgets.io.chains import read_chain
 from fomwidgets.io.either import is_matrix
 from fomwidgets.io.matrices.reader import read_with_kind
+from fomwidgets.widgets.inputs import FILLING, button
 
-_KINDS = [
-    ("kind: auto", ""),
-    ("Fisher matrix", "fisher"),
-    ("covariance", "covariance"),
-    ("chain: today's data", "chain"),
-]
-_COMPANIONS = (
-    ".paramnames",
-    ".bestfit",
-    "params.txt",
-    ".ranges",
-    ".yaml",
-    ".inputparams",
-    ".ini",
-    ".param",
-    ".stats",
-)
+_KINDS = {
+    "kind: auto": "",
+    "Fisher matrix": "fisher",
+    "covariance": "covariance",
+    "chain: today's data": "chain",
+}
+_BESIDE_A_MATRIX = (".paramnames", ".bestfit", "params.txt")
+_COMPANIONS = (*_BESIDE_A_MATRIX, ".ranges", ".yaml", ".inputparams", ".ini", ".param", ".stats")
 _NAME_THEM = "Type a name for every column in its row, with commas between."
 _REMEDIES = {
     "kind": "Choose which in the menu of its row.",
@@ -45,9 +38,9 @@ _REMEDIES = {
     "independent_of": "Upload a matrix in which it is free.",
     "against": "Upload a longer run, or one that reaches the first model.",
     "burn_in": "",
-} | dict.fromkeys(
-    ["names.wrong", "names.repeated", "names.ambiguous", "rename", "current.rename"], _NAME_THEM
-)
+}
+_MISNAMED = ("names.wrong", "names.repeated", "names.ambiguous", "rename", "current.rename")
+_REMEDIES |= dict.fromkeys(_MISNAMED, _NAME_THEM)
 
 
 class Target(Protocol):
@@ -59,8 +52,7 @@ class Target(Protocol):
 
     def use_as_today(self, data: Chain | None) -> None: ...
 
-
-Reporting = Callable[[], AbstractContextManager[None]]
+    def reporting(self) -> AbstractContextManager[None]: ...
 
 
 class Upload(ipywidgets.VBox):
@@ -68,13 +60,11 @@ class Upload(ipywidgets.VBox):
 
     children: Any
 
-    def __init__(self, target: Target, reporting: Reporting) -> None:
-        tooltip = "A survey's matrix, or a chain of today's data. Choose the files beside it too"
-        self.files = ipywidgets.FileUpload(
-            multiple=True, tooltip=tooltip, layout={"width": "120px"}
-        )
+    def __init__(self, target: Target) -> None:
+        hint = "A survey's matrix, or a chain of today's data. Choose the files beside it too"
+        self.files = ipywidgets.FileUpload(multiple=True, tooltip=hint, layout={"width": "120px"})
         super().__init__([self.files])
-        self._target, self._reporting = target, reporting
+        self._target = target
         self.files.observe(self._receive, "value")
 
     @property
@@ -89,112 +79,79 @@ class Upload(ipywidgets.VBox):
         paths = [Path(folder.name) / Path(file.name).name for file in files]
         for path, file in zip(paths, files, strict=True):
             path.write_bytes(file.content)
-        with self._reporting():
+        with self._target.reporting():
             main = [path for path in paths if not path.name.endswith(_COMPANIONS)]
             if not main:
-                raise InputError(
-                    "That file only describes another. Choose the matrix or the chain with it."
-                )
+                raise InputError("That file only describes a matrix or a chain. Choose both.")
             if len(main) > 1 and not any(map(is_matrix, main)):
                 main = [Path(folder.name)]  # the chains of one run
-        rows = [Row(path, folder, self._target, self._reporting, self._drop) for path in main]
+        rows = [Row(path, folder, self._target, self._drop) for path in main]
         self.children = [*self.children, *rows]
         for row in rows:
             row.read()
 
     def _drop(self, row: "Row") -> None:
+        with self._target.reporting():
+            row.withdraw()
         self.children = [child for child in self.children if child is not row]
 
 
 class Row(ipywidgets.VBox):
     """One file: how it was read, and the means to correct, rename or remove it."""
 
-    def __init__(
-        self,
-        path: Path,
-        folder: Any,
-        target: Target,
-        reporting: Reporting,
-        drop: Callable[["Row"], None],
-    ) -> None:
-        flexible = {"flex": "1 1 130px", "min_width": "0", "width": "auto"}
-        self.label = ipywidgets.Text(
-            path.stem, continuous_update=False, tooltip="Its name in the ranking", layout=flexible
-        )
+    def __init__(self, path: Path, folder: Any, target: Target, drop: Callable[["Row"], None]):
+        flexible = FILLING | {"flex": "1 1 130px"}
+        box = partial(ipywidgets.Text, continuous_update=False, layout=flexible)
+        self.label = box(path.stem, tooltip="Its name in the ranking")
         self.kind = ipywidgets.Dropdown(options=_KINDS, layout=flexible)
-        self.names = ipywidgets.Text(
-            placeholder="columns: w0, wa, …", continuous_update=False, layout=flexible
-        )
-        self.discard = ipywidgets.Button(description="Remove", layout={"width": "76px"})
-        self.note = ipywidgets.HTML()
-        super().__init__(
-            [
-                ipywidgets.HBox(
-                    [self.label, self.kind, self.names, self.discard],
-                    layout={"flex_flow": "row wrap"},
-                ),
-                self.note,
-            ]
-        )
-        self._path, self._folder, self._target, self._reporting, self._drop = (
-            path,
-            folder,
-            target,
-            reporting,
-            drop,
-        )
+        self.names = box(placeholder="columns: w0, wa, …")
+        self.discard = button("Remove", partial(drop, self), layout={"width": "76px"})
+        self.note, fields = ipywidgets.HTML(), [self.label, self.kind, self.names]
+        line = ipywidgets.HBox([*fields, self.discard], layout={"flex_flow": "row wrap"})
+        super().__init__([line, self.note])
+        self._path, self._folder, self._target = path, folder, target
         self._ranked, self._is_today = "", False
-        for control in self.label, self.kind, self.names:
+        for control in fields:
             control.observe(lambda _: self.read(), "value")
-        self.discard.on_click(lambda _: self._remove())
 
     def read(self) -> None:
         """Read the file as its controls now say, and hand it over in place of any earlier reading."""
-        with self._reporting():
+        with self._target.reporting():
             try:
                 self._say(self._handed_over())
             except InputError as error:
-                self._withdraw()
+                self.withdraw()
                 self._say("Not used yet.")
                 # The visitor knows the files by their names, and never saw this folder.
-                problem = error.problem.replace(f"{self._folder.name}{os.sep}", "").replace(
-                    self._folder.name, "The run"
-                )
-                raise InputError(
-                    problem, error.argument, _REMEDIES.get(error.argument, error.remedy)
-                ) from None
+                folder, remedy = self._folder.name, _REMEDIES.get(error.argument, error.remedy)
+                problem = error.problem.replace(folder + os.sep, "").replace(folder, "The run")
+                raise InputError(problem, error.argument, remedy) from None
 
     def _handed_over(self) -> str:
         names = self.names.value.replace(",", " ").split() or None
         if self.kind.value == "chain" or not (self.kind.value or is_matrix(self._path)):
             chain = read_chain(self._path, names)
-            self._withdraw()
+            self.withdraw()
             self._target.use_as_today(chain)
             self._is_today = True
-            return (
-                f"Used as today's data: a chain of {quoted(chain.names)}. {'; '.join(chain.notes)}."
-            )
+            notes = "; ".join(chain.notes)
+            return f"Used as today's data: a chain of {quoted(chain.names)}. {notes}."
         matrix, kind = read_with_kind(self._path, names, self.kind.value or None)
         if self._is_today:
-            self._withdraw()
-        [self._ranked] = self._target.add(
-            {self.label.value.strip() or self._path.stem: matrix}, self._ranked
-        )
+            self.withdraw()
+        label = self.label.value.strip() or self._path.stem
+        [self._ranked] = self._target.add({label: matrix}, self._ranked)
         errors = ", ".join(f"σ({name}) = {matrix.sigma(name):.3g}" for name in matrix.names[:7])
         noun = "Fisher matrix" if kind == "fisher" else kind
         return f"Read as a {noun}, and ranked as {self._ranked}: {errors}."
 
-    def _withdraw(self) -> None:
+    def withdraw(self) -> None:
+        """Take back whatever was handed over."""
         if self._ranked:
             self._target.remove(self._ranked)
         if self._is_today:
             self._target.use_as_today(None)
         self._ranked, self._is_today = "", False
-
-    def _remove(self) -> None:
-        with self._reporting():
-            self._withdraw()
-        self._drop(self)
 
     def _say(self, text: str) -> None:
         self.note.value = f'<div class="fw-note">{html.escape(text)}</div>'

@@ -138,7 +138,7 @@ def compute():
 
 
 def test_an_error_shows_and_the_control_goes_back(host, page, result):
-    broken = "fw.widgets.variations.Answer = lambda *_, **__: 1 / 0"
+    broken = "fw.forecasting.forecaster.Forecaster.part = lambda *_, **__: 1 / 0"
     host.open(page, SETUP, ONE, broken, "print('ready')")
     expect(page.get_by_text("ready", exact=True)).to_be_visible(timeout=60_000)
     handle(page, "Threshold").press("ArrowLeft")
@@ -244,17 +244,17 @@ def test_the_mixture_explorer_and_its_page(voila, page, tmp_path):
     fw.export_html(mixture, tmp_path / "page.html")
     voila.open(page, "import fomwidgets as fw\nfw.explore(fw.neutrino_study())")
     limits = panel(page, "Models and their limits")
-    wait_until_drawn(limits, "rows", "limit", mixture.table().upper_limit)
+    wait_until_drawn(limits, "rows", "value", mixture.table().upper_limit)
     page.get_by_role("checkbox", name="+Ωk").uncheck()
     handle(page, "Level").press("ArrowLeft")
     wait_until_drawn(
-        limits, "rows", "limit", mixture.without("+Ωk").table(0.9).upper_limit.drop("+Ωk")
+        limits, "rows", "value", mixture.without("+Ωk").table(0.9).upper_limit.drop("+Ωk")
     )
 
     page.goto((tmp_path / "page.html").as_uri())
     page.get_by_label("Lower bound").press("ArrowRight")
     low = float(page.locator("output").first.text_content().removesuffix(" eV"))
-    wait_until_drawn(limits, "rows", "limit", mixture.restrict(low).table().upper_limit, 1e-4)
+    wait_until_drawn(limits, "rows", "value", mixture.restrict(low).table().upper_limit, 1e-4)
     assert low > 0
     assert not page.errors
 

@@ -1,0 +1,50 @@
+"""The significance, in σ, that each survey is expected to reach."""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from fomwidgets.core.errors import InputError
+from fomwidgets.forecasting.ranking import ranking
+from fomwidgets.plots import bars, style
+from fomwidgets.plots.plot import Frame, Plot
+from fomwidgets.plots.remembering import remembered
+from fomwidgets.plots.scene import Scene, usual_width
+
+_MOST_ROWS = 12
+
+
+@remembered()
+def _table(scene: Scene) -> tuple[pd.DataFrame, str]:
+    """A row for each probe, the best first; and the truth that they assume, in words."""
+    truth = "as the forecast was told"
+    if scene.is_live and not scene.question.significance:
+        probes, truth = {x: scene.survey(x) for x in scene.probes}, "today's best fit"
+        scene = scene.but(probes, prior_width=1, significance="best fit")
+    table = ranking(scene.result_at(usual_width(scene)), "sigma")
+    return table[~table.index.duplicated()], truth
+
+
+def _rows(scene: Scene, probe: str) -> Frame:
+    try:
+        table, truth = _table(scene)
+    except InputError as error:
+        return bars.frame(np.empty(0), (0, 6), error.problem, label=[], text=[], color=[])
+    shown = table[(np.arange(len(table)) < _MOST_ROWS - 1) | (table.index == probe)]
+    caption = f"The median significance of Δχ² against {scene.names[0]}, if the truth is {truth}."
+    if len(shown) < len(table):
+        caption += f" The best {_MOST_ROWS - 1} of {len(table)} are shown, and the selected one."
+    chances = zip(shown.sigma, map(style.percent, shown.chance_of_5_sigma), strict=True)
+    return bars.frame(
+        shown.sigma.values,
+        (0, max(6, 1.05 * shown.sigma.max())),
+        caption,
+        label=[style.shortened(name, 50) for name in shown.index],
+        text=[f"{sigma:.1f}σ; {chance} chance of 5σ" for sigma, chance in chances],
+        color=[style.SELECTED if name == probe else style.NEUTRAL for name in shown.index],
+    )
+
+
+_build = partial(bars.build, "Median significance (σ)", (3, 5))
+SIGNIFICANCE = Plot("How many σ?", _build, (_rows,), on_demand=True)
