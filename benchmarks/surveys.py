@@ -45,7 +45,7 @@ def moduli(point):
 
 def bao_weight():
     across, along, rho = acoustic_errors.precision(
-        14000, EDGES, 1000 * ONES, 1.5 * ONES, 0 * ONES, 0.5, Cosmology()
+        14000, EDGES, (1000 * ONES, 1.5 * ONES, 0 * ONES), 0.5, Cosmology()
     )
     cross = np.diag(rho / (across * along))
     return np.linalg.inv(np.block([[np.diag(across**-2), cross], [cross, np.diag(along**-2)]]))

@@ -10,6 +10,7 @@ import numpy as np
 
 import fomwidgets as fw
 from build_catalogue import digest, write
+from fomwidgets.core import linalg
 from fomwidgets.core.parameters import HELD_BY_DEFAULT
 from fomwidgets.cosmology.physics import background, structure
 from fomwidgets.cosmology.surveys import bends
@@ -91,11 +92,35 @@ def as_points(cosmologies):
     return np.array([[getattr(c, name) for name in bends.NAMES] for c in cosmologies])
 
 
+def logarithmic_change(spectra, fiducial):
+    """C − C⁰ to first order, but C⁰ ln A where C = A C⁰. All have the shape (ℓ, i, j).
+
+    Sample variance grows with the signal, so it is ratios that a survey measures. A cross spectrum
+    may change sign and has no logarithm, so the amplitude is taken from the two auto spectra:
+
+        change_ij = C⁰_ij ln A_ij + (C_ij / A_ij − C⁰_ij)        A_ij² = C_ii C_jj / (C⁰_ii C⁰_jj)
+    """
+    ratios = spectra.diagonal(axis1=1, axis2=2) / fiducial.diagonal(axis1=1, axis2=2)
+    amplitude = linalg.outer(np.sqrt(ratios))
+    return fiducial * np.log(amplitude) + spectra / amplitude - fiducial
+
+
 def compressed(entry, universes):
-    """R, and the true μ of each universe, shape (N, 9): see `fomwidgets.cosmology.surveys.bends`."""
-    data = structure.data_vector(getattr(fw, entry["builder"]), **entry["arguments"])
-    root = np.linalg.cholesky(data.fisher().matrix)
-    return root, np.linalg.solve(root, data.scores(universes).T).T
+    """R, and the true μ of each universe, shape (N, 9): see `fomwidgets.cosmology.surveys.bends`.
+
+    μ = R⁻¹ F (x̂ − x₀), where x̂ is what a linear fit about x₀ finds from that universe's data, with the
+    nuisance parameters fitted too.
+    """
+    data = getattr(fw, entry["builder"]).__wrapped__(**entry["arguments"]).data_vector()
+    # The data of clusters are logarithms already.
+    change = np.subtract if entry["builder"] == "cluster_survey" else logarithmic_change
+    usual = data.expected(structure.universe(data.cosmology))
+    changes = np.array([change(data.expected(universe), usual) for universe in universes])
+    (slopes, matrix), n = data.linearized(), len(bends.NAMES)
+    scores = data.whitened(changes) @ slopes.T
+    scores = scores[:, :n] - linalg.solve(matrix[n:, n:], scores[:, n:]) @ matrix[n:, :n]
+    root = np.linalg.cholesky(linalg.marginal(matrix, n).matrix)
+    return root, np.linalg.solve(root, scores.T).T
 
 
 @cache

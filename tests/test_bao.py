@@ -27,8 +27,8 @@ def survey(**changes):
 
 
 def precision(area, edges, density, bias, photo_z_error=0.0, reconstruction=0.5):
-    per_bin = (np.full(len(edges) - 1, x, float) for x in (density, bias, photo_z_error))
-    return acoustic_errors.precision(area, np.array(edges), *per_bin, reconstruction, Cosmology())
+    per_bin = [np.full(len(edges) - 1, x, float) for x in (density, bias, photo_z_error)]
+    return acoustic_errors.precision(area, np.array(edges), per_bin, reconstruction, Cosmology())
 
 
 def test_against_finite_differences_through_camb():
@@ -89,13 +89,13 @@ def test_errors_against_the_wiggles_of_camb(linear_theory, density, photo_z_erro
     covariance = np.linalg.inv(u * by_angle @ u.T)
     errors = np.sqrt(covariance.diagonal())
 
-    ours = precision(1e4, [0.9, 1.1], density, 1.5, photo_z_error, reconstruction=0)
-    assert 1 / ours.transverse == pytest.approx(errors[0], rel=0.15)
+    across, along, rho = precision(1e4, [0.9, 1.1], density, 1.5, photo_z_error, reconstruction=0)
+    assert 1 / across == pytest.approx(errors[0], rel=0.15)
     if photo_z_error:  # both find no radial distance to speak of, but differ by a factor of 2
-        assert min(1 / ours.radial.item(), errors[1]) > 20 * errors[0]
+        assert min(1 / along.item(), errors[1]) > 20 * errors[0]
     else:
-        assert 1 / ours.radial == pytest.approx(errors[1], rel=0.15)
-        assert ours.correlation == pytest.approx(covariance[0, 1] / errors.prod(), abs=0.03)
+        assert 1 / along == pytest.approx(errors[1], rel=0.15)
+        assert rho == pytest.approx(covariance[0, 1] / errors.prod(), abs=0.03)
 
 
 def test_errors_against_the_desi_forecast(public_data):
@@ -112,7 +112,7 @@ def test_errors_against_the_desi_forecast(public_data):
     bias = np.sqrt(np.square([0.84, 1.7, 1.2]) @ tracers / tracers.sum(0)) / growth
     ours = precision(14000, np.linspace(0.6, 1.3, 8), tracers.sum(0), bias)
     np.testing.assert_allclose(100 / np.transpose(ours[:2]), published[:, 1:3], rtol=0.15)
-    np.testing.assert_allclose(ours.correlation, -0.4, atol=0.02)
+    np.testing.assert_allclose(ours[2], -0.4, atol=0.02)
 
 
 @pytest.mark.parametrize("photo_z_error", [0, 0.01, 0.05, 0.2])

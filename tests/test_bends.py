@@ -9,10 +9,11 @@ import pytest
 from numpy.testing import assert_allclose
 
 import fomwidgets as fw
+from fit_bends import compressed, logarithmic_change
 from fomwidgets.core import linalg, recipe
 from fomwidgets.core.prediction import has_model, predict
 from fomwidgets.cosmology.physics import background, structure
-from fomwidgets.cosmology.surveys import bends, lensing
+from fomwidgets.cosmology.surveys import bends
 from fomwidgets.cosmology.surveys.catalogue import specifications
 
 CATALOGUE = fw.catalogue()
@@ -60,10 +61,10 @@ def evolving():
 )
 def test_a_model_follows_camb_where_the_matrix_does_not(name, evolving):
     entry, survey = specifications()[name], CATALOGUE[name]
-    data = structure.data_vector(getattr(fw, entry["builder"]), **entry["arguments"])
+    own_root, [mu] = compressed(entry, [evolving])
     root = np.linalg.cholesky(survey.matrix)
-    # Slopes differ a little between versions of CAMB, so the scores go with their own matrix.
-    truth = np.linalg.solve(data.fisher().matrix, data.scores([evolving])[0]) @ root
+    # Slopes differ a little between versions of CAMB, so μ goes with its own matrix.
+    truth = np.linalg.solve(own_root.T, mu) @ root
 
     point = np.array([[getattr(EVOLVING, parameter) for parameter in survey.names]])
     error = np.linalg.norm(at(survey, point) - truth)
@@ -74,9 +75,9 @@ def test_a_model_follows_camb_where_the_matrix_does_not(name, evolving):
 
 def test_a_change_of_amplitude_is_logarithmic_even_in_a_negative_spectrum():
     fiducial = np.array([[[2.0, -0.5, 0.0], [-0.5, 1.0, 0.1], [0.0, 0.1, 3.0]]])
-    assert_allclose(lensing._logarithmic_change(3 * fiducial, fiducial), np.log(3) * fiducial)
+    assert_allclose(logarithmic_change(3 * fiducial, fiducial), np.log(3) * fiducial)
     small = 1e-6 * np.array([[[1.0, 2.0, 3.0], [2.0, -1.0, 1.0], [3.0, 1.0, 2.0]]])
-    assert_allclose(lensing._logarithmic_change(fiducial + small, fiducial), small, rtol=1e-4)
+    assert_allclose(logarithmic_change(fiducial + small, fiducial), small, rtol=1e-4)
 
 
 def test_far_out_a_model_is_finite_wherever_the_background_is():

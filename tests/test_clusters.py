@@ -8,7 +8,7 @@ import pytest
 from scipy.integrate import simpson
 from scipy.special import ndtr
 
-from fomwidgets import Fisher
+from fomwidgets import Cosmology, Fisher
 from fomwidgets.core.errors import InputError
 from fomwidgets.cosmology.physics import structure
 from fomwidgets.cosmology.surveys import clusters
@@ -40,9 +40,11 @@ def tinker_count(universe, threshold, scatter):
 
 
 def test_rare_clusters_give_the_poisson_information_of_their_count():
-    near, design = structure.neighbourhood(None), (1.5e15, 0.2)
-    slopes = np.array(near.derivatives(lambda universe: np.log(tinker_count(universe, *design))))
-    expected = tinker_count(near.fiducial, *design) * slopes**2
+    def count(universe):
+        return tinker_count(universe, 1.5e15, 0.2)
+
+    slopes = structure.derivatives(lambda universe: np.log(count(universe)), Cosmology())
+    expected = count(structure.universe(Cosmology())) * slopes**2
     fisher = cluster_survey(
         area=41253,
         mass_threshold=1.5e15,

@@ -166,6 +166,16 @@ def test_camb_runs_once_unless_its_file_is_damaged(monkeypatch, tmp_path):
     assert (stored(), stored(), calls) == ([0, 1, 2], [0, 1, 2], [1, 1])
 
 
+@pytest.mark.parametrize("mnu", [0, 0.01, 0.2])
+def test_a_step_in_the_neutrino_mass_stops_at_zero_and_keeps_the_slope(mnu):
+    def linear(point):
+        assert point["mnu"] >= 0
+        return np.array([3 * point["mnu"] + point["h"], point["h"] * point["ns"]])
+
+    found = camb_runs.slopes(linear, {"mnu": mnu, "h": 0.7, "ns": 2}, {"h": 0.01, "mnu": 0.03})
+    assert found == approx(np.array([[1, 2], [3, 0]]))
+
+
 def test_the_shipped_template_is_cambs():
     z, k = 0.9, np.linspace(0.01, 0.3, 50)
     shape = linear_power.spectrum(fw.Cosmology(), k, np.array([z]))

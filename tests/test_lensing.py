@@ -1,5 +1,7 @@
 """Shear and 3×2pt against Euclid's and LSST's matrices, pyccl and astropy. ``-s`` prints figures."""
 
+import inspect
+import pickle
 import subprocess
 import sys
 import tomllib
@@ -17,8 +19,7 @@ from fomwidgets.core.errors import InputError
 from fomwidgets.cosmology.physics import structure
 from fomwidgets.cosmology.physics.fiducial import Cosmology
 from fomwidgets.cosmology.physics.structure import DZ, Z
-from fomwidgets.cosmology.physics.super_sample import halo_model, super_sample_modes
-from fomwidgets.cosmology.physics.tomography import galaxies
+from fomwidgets.cosmology.physics.super_sample import super_sample_modes
 from fomwidgets.cosmology.surveys import lensing
 from fomwidgets.cosmology.surveys.lensing import lensing_survey, three_by_two_survey
 
@@ -41,14 +42,14 @@ def figures(fisher):
 
 
 def shear_spectrum(universe, alignment=0):
-    sight = structure.line_of_sight(universe, ELLS)
+    sight = structure.LineOfSight(universe, ELLS)
     return sight.power @ (SOURCES @ sight.lensing + alignment * sight.alignment * SOURCES) ** 2
 
 
 def slope(name, observable):
     """∂ ln(observable) / ∂ name."""
-    below, above, gap = structure.neighbourhood(None).pairs[list(structure.STEPS).index(name)]
-    return np.log(observable(above) / observable(below)) / gap
+    slopes = structure.derivatives(lambda universe: np.log(observable(universe)), Cosmology())
+    return slopes[list(structure.STEPS).index(name)]
 
 
 @pytest.mark.parametrize(
@@ -78,7 +79,7 @@ def test_lsst_errors_are_within_15_percent_of_its_requirements(public_data, year
 
 @pytest.mark.parametrize("alignment", [0, 2])
 def test_the_flat_spectrum_is_that_of_pyccl(alignment):
-    universe = structure.neighbourhood(None).fiducial
+    universe = structure.universe(Cosmology())
     amplitude = np.full_like(Z, alignment * 0.0134 / 0.013877)  # pyccl has its own C₁ ρ_crit
     tracer = pyccl.WeakLensingTracer(universe, dndz=(Z, SOURCES), ia_bias=(Z, amplitude))
     expected = pyccl.angular_cl(universe, tracer, tracer, ELLS)
@@ -87,11 +88,13 @@ def test_the_flat_spectrum_is_that_of_pyccl(alignment):
 
 @pytest.mark.parametrize("bias", [0, 3])  # near 1.5 the two terms of the response cancel
 def test_the_super_sample_covariance_is_that_of_pyccl(bias):
-    universe, sky = structure.neighbourhood(None).fiducial, 0.1
-    calculator, matter = halo_model()
+    universe, sky = structure.universe(Cosmology()), 0.1
+    fits = {"mass_function": "Tinker10", "halo_bias": "Tinker10"}
+    calculator = pyccl.halos.HMCalculator(**fits, mass_def="200m")
+    matter = pyccl.halos.HaloProfileNFW(mass_def="200m", concentration="Duffy08")
     grid = {"a_arr": np.linspace(0.15, 1, 15), "lk_arr": np.linspace(-9, 5, 80), "extrap_pk": True}
     power = pyccl.halos.halomod_Pk2D(universe, calculator, matter, **grid)
-    sight, a = structure.line_of_sight(universe, ELLS), 1 / (1 + Z)
+    sight, a = structure.LineOfSight(universe, ELLS), 1 / (1 + Z)
     k = (ELLS + 0.5) / universe.comoving_angular_distance(a)[:, None]
     halo_over_fit = [power(*x) / universe.nonlin_matter_power(*x) for x in zip(k, a, strict=True)]
     window = bias * SOURCES if bias else SOURCES @ sight.lensing
@@ -116,11 +119,8 @@ def test_the_super_sample_covariance_is_that_of_pyccl(bias):
 
 
 def test_lsst_uses_the_pairs_of_lenses_and_sources_that_its_requirements_list():
-    given, keys = SURVEYS["LSST Y1 3x2pt"]["arguments"], ("density", "depth", "tail", "bins")
-    sources, lenses = (
-        galaxies("", *(given[prefix + key] for key in keys), 0.05, 0) for prefix in ("", "lens_")
-    )
-    used = lensing._pairs(sources, lenses, cross_spectra=False, only_behind=True)[:5, 5:]
+    given = SURVEYS["LSST Y1 3x2pt"]["arguments"] | {"only_sources_behind": True}
+    used = lensing.ThreeByTwoSurvey(**given).pairs[:5, 5:]
     assert used.sum(axis=0).tolist() == [3, 2, 1, 1, 0]  # CosmoLike/DESC_SRD, gglensing_zbin_y1
 
 
@@ -195,6 +195,14 @@ def test_lenses_too_sparse_to_measure_leave_the_shear_survey():
 def test_bad_input_is_refused(change, message):
     with pytest.raises(InputError, match=message):
         three_by_two_survey(**SMALL | change)
+
+
+def test_a_builder_made_from_a_class_behaves_as_a_function():
+    assert pickle.loads(pickle.dumps(three_by_two_survey)) is three_by_two_survey
+    signature = inspect.signature(three_by_two_survey)
+    assert signature.parameters.keys() > inspect.signature(lensing_survey).parameters.keys()
+    assert signature.return_annotation is Fisher
+    assert "lens_bias" in three_by_two_survey.__doc__
 
 
 def test_pyccl_is_needed_only_to_build_a_survey():

@@ -10,8 +10,8 @@ volume, the amplitude and the growth.
 """
 
 import math
+from collections.abc import Sequence
 from functools import lru_cache
-from typing import NamedTuple
 
 import numpy as np
 
@@ -19,7 +19,6 @@ from fomwidgets.core.jit import kernel
 from fomwidgets.core.linalg import Array
 from fomwidgets.cosmology.physics import background
 from fomwidgets.cosmology.physics.fiducial import Cosmology
-from fomwidgets.cosmology.surveys.arguments import MAX_REDSHIFT
 
 # Of the authors' two templates, the one nearer today's cosmology (Ω_m = 0.27).
 _WIGGLE_AMPLITUDE = 0.4529  # A0
@@ -27,7 +26,8 @@ _SILK_LENGTH = 7.76  # Σ_s
 _POWER = 2875.0  # P₀.₂ = P(k = 0.2), for σ8 = 1
 _DISPLACEMENT = 12.4 * 0.758 / 0.9  # Σ⊥ before reconstruction, for σ8 = 1
 
-_TABLE_REDSHIFTS = np.linspace(0, MAX_REDSHIFT, 1001)
+MAX_REDSHIFT = 10
+_REDSHIFTS = np.linspace(0, MAX_REDSHIFT, 1001)
 
 
 def gauss(nodes: int, start: float, end: float) -> Array:
@@ -36,79 +36,53 @@ def gauss(nodes: int, start: float, end: float) -> Array:
     return np.column_stack([start + (end - start) * (1 + x) / 2, (end - start) * weight / 2])
 
 
+def volumes(edges: Array, transverse: Array, hubble: Array) -> Array:
+    """Each bin's volume per deg², by Simpson's rule, from D_M and D_H at the middles and then the edges."""
+    middles, ends = np.split(np.radians(transverse) ** 2 * hubble, [len(edges) - 1])
+    return np.diff(edges) * (ends[:-1] + 4 * middles + ends[1:]) / 6
+
+
 # Below k = 0.02 there is no wiggle yet. The formula would still count those modes, and credit them
 # to a photometric survey as a radial distance.
 _LN_K_RULE = gauss(16, math.log(0.02), math.log(0.5))
 _MU_RULE = gauss(14, 0, 1)
 
 
-class Precision(NamedTuple):
-    """1/σ of ln D_M/r_d and of ln D_H/r_d, and their correlation, shape (bins,).
-
-    An empty bin has precision 0, where its errors would be infinite.
-    """
-
-    transverse: Array
-    radial: Array
-    correlation: Array
-
-    def with_floor(self, floor: Array) -> "Precision":
-        """Add an independent fractional error to each distance."""
-        across, along = (1 / np.hypot(1, floor * p) for p in (self.transverse, self.radial))
-        return Precision(
-            self.transverse * across, self.radial * along, self.correlation * across * along
-        )
-
-
 def precision(
-    area: float,
-    edges: Array,
-    density: Array,
-    bias: Array,
-    photo_z_error: Array,
-    reconstruction: float,
-    cosmology: Cosmology,
-) -> Precision:
-    """The statistical precision in each bin. The arguments are those of `bao_survey`."""
-    z, width = (edges[1:] + edges[:-1]) / 2, np.diff(edges)
-    volume_rate, hubble, sigma8, growth_rate = _history(z, cosmology)
-    at_edges = _history(edges, cosmology)[0]
-    volume = width * (at_edges[:-1] + 4 * volume_rate + at_edges[1:]) / 6  # per deg², by Simpson
+    area: float, edges: Array, tracer: Sequence[Array], reconstruction: float, cosmology: Cosmology
+) -> tuple[Array, Array, Array]:
+    """1/σ of ln D_M/r_d and of ln D_H/r_d, and their correlation, in each bin of a `bao_survey`.
 
-    number, blur = density * width / volume, photo_z_error * (1 + z) * hubble
-    f_across, f_cross, f_along = _integrals(
-        number, sigma8, bias, growth_rate, blur, reconstruction, _LN_K_RULE, _MU_RULE
-    )
+    `tracer` is its density, bias and photo_z_error. An empty bin has infinite errors, and so gives 0.
+    """
+    z, (density, bias, photo_z_error) = (edges[1:] + edges[:-1]) / 2, tracer
+    history = np.array([np.interp(np.append(z, edges), _REDSHIFTS, x) for x in _history(cosmology)])
+    volume, (hubble, sigma8, growth_rate) = volumes(edges, *history[:2]), history[1:, : len(z)]
+    number, blur = density * np.diff(edges) / volume, photo_z_error * (1 + z) * hubble
+    bins = np.array([number, sigma8, bias, growth_rate, blur])
+    f_across, f_cross, f_along = _integrals(bins, reconstruction, _LN_K_RULE, _MU_RULE)
     correlation = -f_cross / np.sqrt(f_across * f_along)
     scale = _WIGGLE_AMPLITUDE * number * np.sqrt(area * volume * (1 - correlation**2))
-    return Precision(scale * np.sqrt(f_across), scale * np.sqrt(f_along), correlation)
+    return scale * np.sqrt(f_across), scale * np.sqrt(f_along), correlation
 
 
 @kernel
-def _integrals(
-    number: Array,
-    sigma8: Array,
-    bias: Array,
-    growth_rate: Array,
-    blur: Array,
-    reconstruction: float,
-    ln_k_rule: Array,
-    mu_rule: Array,
-) -> Array:
+def _integrals(bins: Array, reconstruction: float, ln_k_rule: Array, mu_rule: Array) -> Array:
     """F₁₁, F₁₂ and F₂₂ over V A0² n², shape (3, bins). Without n², an empty bin has a correlation."""
-    out = np.zeros((3, len(number)))
-    for i, n in enumerate(number):
-        amplitude, b, f = _POWER * sigma8[i] ** 2, bias[i], growth_rate[i]
-        sampling = n * amplitude * _shape(0.14) * _along_sight(0.14, 0.6, b, f, blur[i])
-        across = _DISPLACEMENT * sigma8[i] * (1 - reconstruction * efficiency(sampling))
+    out = np.zeros((3, bins.shape[1]))
+    for i in range(bins.shape[1]):
+        n, sigma8, b, f, blur = bins[:, i]
+        amplitude = _POWER * sigma8**2
+        sampling = n * amplitude * _shape(0.14) * _along_sight(0.14, 0.6, b, f, blur)
+        across = _DISPLACEMENT * sigma8 * (1 - reconstruction * efficiency(sampling))
         for ln_k, k_weight in ln_k_rule:
             k = math.exp(ln_k)
             shape, modes = _shape(k), k_weight * k**3 * math.exp(-2 * (k * _SILK_LENGTH) ** 1.4)
-            reach = 1 / max(1, k * blur[i] / 3.5)  # the μ beyond which redshift errors erase all
+            reach = 1 / max(1, k * blur / 3.5)  # the μ beyond which redshift errors erase all
             for node, mu_weight in mu_rule:
                 mu = reach * node
                 u, v = 1 - mu**2, mu**2
-                power = amplitude * _along_sight(k, mu, b, f, blur[i])
+                power = amplitude * _along_sight(k, mu, b, f, blur)
                 signal = math.exp(-((k * across) ** 2) * (u + v * (1 + f) ** 2)) * power**2
                 term = modes * reach * mu_weight * signal / (1 + n * power * shape) ** 2
                 out[0, i] += term * u * u
@@ -140,16 +114,10 @@ def efficiency(sampling: float) -> float:
     return 1 - 1 / (1 + (sampling / 0.1734 / 0.75) ** 1.7)
 
 
-def _history(z: Array, cosmology: Cosmology) -> list[Array]:
-    """dV/dz per deg², D_H, σ8 and the growth rate f at these redshifts."""
-    transverse, *rest = (np.interp(z, _TABLE_REDSHIFTS, row) for row in _table(cosmology))
-    return [np.radians(transverse) ** 2 * rest[0], *rest]
-
-
 @lru_cache(maxsize=16)
-def _table(cosmology: Cosmology) -> tuple[Array, Array, Array, Array]:
-    """D_M, D_H, σ8 and f = Ω_m(z)^0.55."""
-    z = _TABLE_REDSHIFTS
+def _history(cosmology: Cosmology) -> tuple[Array, Array, Array, Array]:
+    """D_M, D_H, σ8 and f = Ω_m(z)^0.55 at `_REDSHIFTS`."""
+    z = _REDSHIFTS
     found = background.distances(cosmology.point, background.grid(tuple(z.tolist())))
     rate = (cosmology.omegam * (1 + z) ** 3 * (found.hubble / found.hubble[0]) ** 2) ** 0.55
     steps = np.diff(np.log1p(z)) * (rate[1:] + rate[:-1]) / 2

@@ -47,6 +47,9 @@ _PANEL_NODES = 3
 _SOUND_NODES = 7
 _PANEL_RULE, _SOUND_RULE = map(np.polynomial.legendre.leggauss, (_PANEL_NODES, _SOUND_NODES))
 
+_FIT = json.loads((files("fomwidgets.cosmology") / "data/recombination.json").read_bytes())
+_EPOCHS = np.array([_FIT["last scattering"], _FIT["drag"]])  # coefficients of `recombination_terms`
+
 
 def _fermi_dirac_rule(nodes: int) -> Array:
     """Gauss's momenta q and weights for q² / (e^q + 1), scaled so that Σ weight × q = 1."""
@@ -103,12 +106,6 @@ def rows_of(values: Values) -> Array:
     return np.column_stack([values[name] for name in WITH_NEFF])
 
 
-@lru_cache(maxsize=1)
-def _recombination() -> Array:
-    fit = json.loads(files("fomwidgets.cosmology").joinpath("data/recombination.json").read_bytes())
-    return np.array([fit["last scattering"], fit["drag"]])
-
-
 def distances(
     points: Array, at: Grid, massive: int = 3, early: bool = True, history: Array | None = None
 ) -> Distances:
@@ -118,13 +115,13 @@ def distances(
     `history` is that of a w(a) for each point: see `equation_of_state`.
     """
     rows = np.array(points, dtype=float, order="C").reshape(-1, points.shape[-1])
-    count, fit = len(at.ends), _recombination()
+    count = len(at.ends)
     out, extra = np.empty((len(rows), 2 * count + 2)), np.empty((len(rows), 0))
     if history is not None:
         extra = history.reshape(len(rows), history.shape[-1]) @ _to_nodes(at.nodes[1].tobytes())
 
     def fill(rows: Array, extra: Array, out: Array) -> None:
-        _distances(rows, extra, at, fit, massive / 3, early, out)
+        _distances(rows, extra, tuple(at), _EPOCHS, massive / 3, early, out)
 
     over_rows(fill, rows, extra, out, microseconds=0.015 * at.nodes.shape[1])
     out = out.reshape(*points.shape[:-1], out.shape[1])
@@ -148,14 +145,15 @@ def recombination_terms(ombh2: float, hubble_distance: float, neff: float) -> tu
 
 @kernel
 def _distances(
-    points: Array, extra: Array, at: Grid, fit: Array, share: float, early: bool, out: Array
+    points: Array, extra: Array, at: Any, fit: Array, share: float, early: bool, out: Array
 ) -> None:
     """Fill `out` with D_M, D_H, r_d and θ*. `extra` is added to ln ρ_de at each node, unless empty."""
-    a, ln_a, weight, count = at.nodes[0], at.nodes[1], at.nodes[2], len(at.ends)
+    nodes, ends = at  # a `Grid`, as a plain tuple since Numba takes that in faster
+    a, ln_a, weight, count = nodes[0], nodes[1], nodes[2], len(ends)
     first_redshift = len(a) - count - 2
     first_sound = first_redshift - _SOUND_NODES
     rate = np.empty(len(a))  # dχ/da, in Mpc
-    comoving = np.zeros(first_sound // _PANEL_NODES + 1)
+    comoving = np.zeros(first_sound + 1)
 
     for row in range(len(points)):
         ommh2, ombh2, h, omegak = points[row, 0], points[row, 1], points[row, 2], points[row, 3]
@@ -179,11 +177,8 @@ def _distances(
         for n in range(len(a)):
             rate[n] = HUBBLE_DISTANCE / math.sqrt(rate[n])
 
-        for panel in range(len(comoving) - 1):
-            total = comoving[panel]
-            for n in range(_PANEL_NODES * panel, _PANEL_NODES * (panel + 1)):
-                total += weight[n] * rate[n]
-            comoving[panel + 1] = total
+        for n in range(first_sound):
+            comoving[n + 1] = comoving[n] + weight[n] * rate[n]
         loading = 0.75 * ombh2 / _PHOTONS  # R / a
         sound = 0.0
         for n in range(first_sound, first_redshift):
@@ -204,11 +199,10 @@ def _distances(
                 out[row, -2] = horizon
 
         for i in range(count):
-            out[row, i] = _transverse(comoving[at.ends[i]], curvature)
+            out[row, i] = _transverse(comoving[_PANEL_NODES * ends[i]], curvature)
             out[row, count + i] = rate[first_redshift + i] * a[first_redshift + i] ** 2
         if not math.isfinite(out[row, -1]):
-            for i in range(out.shape[1]):
-                out[row, i] = math.nan
+            out[row] = math.nan
 
 
 @kernel

@@ -24,30 +24,25 @@ from fomwidgets.cosmology.physics.fiducial import Cosmology
 
 Point = dict[str, float]
 Arrays = dict[str, Array]
-Compute = Callable[[Cosmology], Arrays]
 
 SHIPPED = Path(__file__).parents[1] / "data"
 _INSTALL = 'Run: pip install "camb>=2.0.2" pyccl'
 _EDITION = 1  # raise it when a stored function changes, so that its old files are not used
 
 
-def required(module: str) -> Any:
-    """Import CAMB or pyccl, or say how to install them."""
+def required(name: str) -> Any:
+    """Import "camb" or "pyccl". If it is missing or too old, say how to install it."""
     try:
-        return importlib.import_module(module)
+        module = importlib.import_module(name)
     except ImportError as error:
         raise ImportError(f"This survey needs the 'lensing' extra. {_INSTALL}") from error
+    if name == "camb" and [*map(int, re.findall(r"\d+", module.__version__))] < [2, 0, 2]:
+        # With those, a 3×2pt FoM comes out 15 to 25% too high.
+        raise ImportError(f"CAMB {module.__version__} gives unreliable derivatives. {_INSTALL}")
+    return module
 
 
-def camb() -> Any:
-    """The module, if its version gives reliable derivatives. Older ones put a 3×2pt FoM 15-25% high."""
-    version = required("camb").__version__
-    if [*map(int, re.findall(r"\d+", version))] < [2, 0, 2]:
-        raise ImportError(f"CAMB {version} gives unreliable derivatives. {_INSTALL}")
-    return required("camb")
-
-
-def check_range(cosmology: Cosmology) -> None:
+def in_range(cosmology: Cosmology) -> Cosmology:
     """Refuse a fiducial point about which CAMB cannot take our steps."""
     within(cosmology.omegam, "omegam", 0.1, 0.7)
     within(cosmology.omegab / cosmology.omegam, "omegab / omegam", 0.05, 0.5)
@@ -57,11 +52,12 @@ def check_range(cosmology: Cosmology) -> None:
     within(cosmology.mnu, "mnu (in eV)", 0, 1)
     within(cosmology.ns, "ns", 0.7, 1.3)
     within(cosmology.sigma8, "sigma8", 0.4, 1.5)
+    return cosmology
 
 
 def settings(point: Point, massive: int = 3, **options: Any) -> Any:
     """CAMB's parameters for `background.WITH_NEFF` and ns; and for logA and tau, if the point has them."""
-    found = camb().CAMBparams(**options)
+    found = required("camb").CAMBparams(**options)
     found.set_cosmology(
         H0=100 * point["h"],
         ombh2=point["ombh2"],
@@ -73,14 +69,15 @@ def settings(point: Point, massive: int = 3, **options: Any) -> Any:
         tau=point.get("tau"),
     )
     found.set_dark_energy(w=point["w0"], wa=point["wa"], dark_energy_model="ppf")
-    found.InitPower.set_params(ns=point["ns"], As=1e-10 * np.exp(point.get("logA", np.log(20))))
+    amplitude = np.exp(point["logA"]) if "logA" in point else 20
+    found.InitPower.set_params(ns=point["ns"], As=1e-10 * amplitude)
     return found
 
 
 def matter_run(point: Point, **sampling: Any) -> Any:
     """CAMB's results for the matter alone, at the redshifts and wavenumbers of `sampling`."""
     given = settings(point, WantCls=False, Want_CMB=False, DoLensing=False)
-    return camb().get_results(given.set_matter_power(silent=True, **sampling))
+    return required("camb").get_results(given.set_matter_power(silent=True, **sampling))
 
 
 def slopes(observable: Callable[[Point], Array], center: Point, steps: Point) -> Array:
@@ -99,8 +96,8 @@ def slopes(observable: Callable[[Point], Array], center: Point, steps: Point) ->
 def on_disk(name: str, key: object, compute: Callable[[], Arrays]) -> Arrays:
     """What `compute` returns, from a file if this version of CAMB has computed it before."""
     folder = os.environ.get("FOMWIDGETS_CACHE") or platformdirs.user_cache_path("fomwidgets")
-    digest = hashlib.sha256(repr((key, camb().__version__, _EDITION)).encode()).hexdigest()
-    path = Path(folder, f"{name}-{digest[:24]}.npz")
+    digest = hashlib.sha256(repr((key, required("camb").__version__, _EDITION)).encode())
+    path = Path(folder, f"{name}-{digest.hexdigest()[:24]}.npz")
     with suppress(OSError, ValueError, EOFError, zipfile.BadZipFile):  # none yet, or a damaged one
         return _load(path)
     arrays = compute()
@@ -112,15 +109,14 @@ def on_disk(name: str, key: object, compute: Callable[[], Arrays]) -> Arrays:
     return arrays
 
 
-def template(compute: Compute) -> Compute:
+def template(compute: Callable[[Cosmology], Arrays]) -> Callable[[Cosmology], Arrays]:
     """Keep a function's results on disk. That for the default cosmology ships with the package."""
 
     @lru_cache(maxsize=4)
     def kept(cosmology: Cosmology) -> Arrays:
         if cosmology == Cosmology():
             return _load(SHIPPED / f"{compute.__name__}.npz")
-        check_range(cosmology)
-        return on_disk(compute.__name__, astuple(cosmology), lambda: compute(cosmology))
+        return on_disk(compute.__name__, astuple(in_range(cosmology)), lambda: compute(cosmology))
 
     return wraps(compute)(lambda cosmology: kept(cosmology))
 

@@ -27,17 +27,13 @@ _PEAK_SPACING = 2 * np.pi / 600
 def reconstruction_noise(cosmology: Cosmology, inverse_t: Array, inverse_p: Array) -> Array:
     """N_κκ at `ELLS`, from the inverse noise of the maps there, which is 0 where they are not used."""
     c, (first, second, squares) = spectra(cosmology)[0], _responses(cosmology)
-    t, e, b = (
-        w / (1 + w * signal)
-        for w, signal in ((inverse_t, c.tt), (inverse_p, c.ee), (inverse_p, c.bb))
-    )
+    inverse = np.array([inverse_t, inverse_p, inverse_p])
+    t, e, b = inverse / (1 + inverse * [c.tt, c.ee, c.bb])
 
     def integral(estimator: str, one: Array, other: Array) -> Array:
         return np.vecdot(squares[estimator], np.append(other, 0)[second]) @ one[first]
 
-    fixed = (
-        integral("TT", t, t) + integral("EE", e, e) + integral("TE", t, e) + integral("TB", t, b)
-    )
+    fixed = sum(integral(*x) for x in (("TT", t, t), ("EE", e, e), ("TE", t, e), ("TB", t, b)))
     source = np.diff(EDGES) * ELLS * c.kk * c.ee  # of the B modes on large scales
     for _ in range(_ITERATIONS):
         precision = (fixed + integral("EB", e, b)).clip(1e-100)

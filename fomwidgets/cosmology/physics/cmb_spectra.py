@@ -41,9 +41,8 @@ def quantities(values: background.Values, massive: int = 3) -> Array:
     The late universe acts on them through θ*, and otherwise mostly through the growth of what lenses them.
     """
     rows = background.rows_of(values)
-    theta = background.distances(rows, background.grid(()), massive).theta_star
     # Dark energy that rules at recombination leaves almost no horizon, which can come out below 0.
-    theta = theta.clip(1e-6)
+    theta = background.distances(rows, background.grid(()), massive).theta_star.clip(1e-6)
     others = (values[name] for name in ("omegak", "logA", "ns", "tau", "alens"))
     ln_growth = growth(rows, _LENSES)[0]
     return np.column_stack([np.log(theta), linear_power.early(values), *others, ln_growth])
@@ -81,30 +80,25 @@ def _slopes(center: Point, steps: Point, massive: int) -> tuple[Array, Array]:
     """The derivatives of the `quantities`, and of the spectra, along each of these steps."""
 
     def moved(point: Point) -> Point:
-        """Holding θ* keeps the peaks in place, and so the differences small and accurate."""
-        return with_theta_of(center, point, massive) if point["h"] == center["h"] else point
+        """Holding θ* by h keeps the peaks in place, and so the differences small and accurate."""
 
-    return (
-        camb_runs.slopes(lambda point: quantities(moved(point), massive)[0], center, steps),
-        camb_runs.slopes(lambda point: computed(moved(point), massive), center, steps),
-    )
+        def miss(h: float) -> float:
+            return (quantities(point | {"h": h}, massive) - quantities(center, massive))[0, 0]
+
+        if (h := point["h"]) == center["h"]:  # unless the step is in h itself
+            h = scipy.optimize.brentq(miss, 0.75 * h, 1.3 * h)
+        return point | {"h": h}
+
+    of_quantities = camb_runs.slopes(lambda x: quantities(moved(x), massive)[0], center, steps)
+    return of_quantities, camb_runs.slopes(lambda x: computed(moved(x), massive), center, steps)
 
 
 def computed(point: Point, massive: int = 3) -> Array:
     """CAMB's `Spectra` at a point, as one array."""
     settings = camb_runs.settings(point, massive)
     settings.set_for_lmax(MAX_ELL + 500, lens_potential_accuracy=4)
-    results, options = camb_runs.camb().get_results(settings), {"CMB_unit": "muK", "raw_cl": True}
+    results = camb_runs.required("camb").get_results(settings)
     potential = point["alens"] * results.get_lens_potential_cls()[:, 0]
-    lensed = results.get_lensed_cls_with_spectrum(potential, **options)[ELLS]
-    plain = results.get_unlensed_scalar_cls(**options)[ELLS]
+    lensed = results.get_lensed_cls_with_spectrum(potential, CMB_unit="muK", raw_cl=True)[ELLS]
+    plain = results.get_unlensed_scalar_cls(CMB_unit="muK", raw_cl=True)[ELLS]
     return np.vstack([lensed.T, plain.T[[0, 1, 3]], np.pi / 2 * potential[ELLS]])
-
-
-def with_theta_of(center: Point, point: Point, massive: int = 3) -> Point:
-    """The point, with the h that gives it the center's θ*."""
-
-    def miss(h: float) -> float:
-        return (quantities(point | {"h": h}, massive) - quantities(center, massive))[0, 0]
-
-    return point | {"h": scipy.optimize.brentq(miss, 0.75 * center["h"], 1.3 * center["h"])}

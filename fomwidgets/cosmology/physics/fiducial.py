@@ -37,7 +37,7 @@ class Cosmology:
             raise InputError(f"h is H0 / (100 km/s/Mpc), from 0.2 to 1.5. It cannot be {self.h:g}.")
         if self.mnu < 0:
             raise InputError(f"mnu is a mass in eV and must be 0 or more, not {self.mnu:g}.")
-        if self.omegab + self.mnu / EV_PER_OMEGA_NU / self.h**2 >= self.omegam:
+        if self.omegab + self.omeganu >= self.omegam:
             raise InputError(
                 f"omegam = {self.omegam:g} must exceed the baryons (omegab = {self.omegab:g}) and "
                 f"neutrinos (mnu = {self.mnu:g} eV) that it includes."
@@ -48,6 +48,11 @@ class Cosmology:
                 f"{self.omegak:g}, w0 = {self.w0:g} and wa = {self.wa:g}, H² is not positive at "
                 "all redshifts. Bring omegak nearer 0, or raise omegam."
             )
+
+    @property
+    def omeganu(self) -> float:
+        """The massive neutrinos' part of `omegam`."""
+        return self.mnu / EV_PER_OMEGA_NU / self.h**2
 
     @property
     def point(self) -> Array:

@@ -7,7 +7,7 @@ in nearly the same way whatever the dark energy is, and the templates from CAMB 
 """
 
 import math
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -20,13 +20,8 @@ _LN_A = -np.array([5.3, 4.5, 3.7, 3, 2.4, 1.9, 1.5, 1.2, 0.95, 0.75, 0.55, 0.35,
 def growth(points: Array, redshifts: tuple[float, ...]) -> Array:
     """ln D and f, shape (2, N, redshifts), at `points` in `background.PARAMETERS`, shape (N, 7 or more)."""
     nodes, places = _steps(redshifts)
-    rows, out = (
-        np.array(points[:, :6], dtype=float, order="C"),
-        np.empty((len(points), 2, len(nodes))),
-    )
-    over_rows(
-        lambda rows, out: _integrate(rows, nodes, out), rows, out, microseconds=0.04 * len(nodes)
-    )
+    rows, out = np.array(points[:, :6], float, order="C"), np.empty((len(points), 2, len(nodes)))
+    over_rows(partial(_integrate, nodes), rows, out, microseconds=0.04 * len(nodes))
     return out[..., places].swapaxes(0, 1)
 
 
@@ -38,7 +33,7 @@ def _steps(redshifts: tuple[float, ...]) -> tuple[Array, Array]:
 
 
 @kernel
-def _integrate(points: Array, ln_a: Array, out: Array) -> None:
+def _integrate(ln_a: Array, points: Array, out: Array) -> None:
     """Runge and Kutta's fourth-order rule, from node to node."""
     for row in range(len(points)):
         source, drag = _terms(points[row], ln_a[0])
@@ -62,13 +57,8 @@ def _integrate(points: Array, ln_a: Array, out: Array) -> None:
 @kernel
 def _terms(point: Array, ln_a: float) -> tuple[float, float]:
     """3/2 Ω_m(a), and 2 + d ln H / d ln a."""
-    matter, omegak, w0, wa, a = (
-        point[0] / point[2] ** 2,
-        point[3],
-        point[4],
-        point[5],
-        math.exp(ln_a),
-    )
+    matter, omegak, w0, wa = point[0] / point[2] ** 2, point[3], point[4], point[5]
+    a = math.exp(ln_a)
     dark = (1 - matter - omegak) * math.exp(-3 * (w0 + wa) * ln_a - 3 * wa * (1 - a))
     total = matter + omegak * a + dark
     pressure = (w0 + wa * (1 - a)) * dark - omegak * a / 3

@@ -55,21 +55,15 @@ def spectrum(cosmology: Cosmology, k: Array, redshifts: Array) -> Spectrum:
     in_time = scipy.interpolate.CubicSpline(np.log1p(_REDSHIFTS), found["smooth"], axis=1)
     wiggles = scipy.interpolate.CubicSpline(LN_K, found["wiggles"], axis=1)
     series, basis = in_time(np.log1p(redshifts)), chebyshev.chebvander(x, _DEGREE).T
-    return Spectrum(
-        series @ basis,
-        -in_time(np.log1p(redshifts), 1) @ basis / 2,
-        wiggles(np.log(k)),
-        chebyshev.chebder(series[0], axis=1) @ basis[:-1] / _HALF,
-        wiggles(np.log(k), 1)[0],
-    )
+    rate, ln_k = -in_time(np.log1p(redshifts), 1) @ basis / 2, np.log(k)
+    tilt = chebyshev.chebder(series[0], axis=1) @ basis[:-1] / _HALF
+    return Spectrum(series @ basis, rate, wiggles(ln_k), tilt, wiggles(ln_k, 1)[0])
 
 
 def with_amplitude(cosmology: Cosmology) -> dict[str, float]:
     """The fiducial point, with the logA that gives its σ8."""
-    return cosmology.values | {
-        "ns": cosmology.ns,
-        "logA": float(galaxy_template(cosmology)["logA"]),
-    }
+    ln_amplitude = float(galaxy_template(cosmology)["logA"])
+    return cosmology.values | {"ns": cosmology.ns, "logA": ln_amplitude}
 
 
 @camb_runs.template
@@ -88,8 +82,7 @@ def galaxy_template(cosmology: Cosmology) -> camb_runs.Arrays:
 
 def _ln_power(point: dict[str, float]) -> Array:
     """ln (P / D²), shape (redshifts, k)."""
-    k, _, power = _run(point).get_linear_matter_power_spectrum(
-        "delta_nonu", "delta_nonu", hubble_units=False, k_hunit=False
-    )
+    spectra = _run(point).get_linear_matter_power_spectrum
+    k, _, power = spectra("delta_nonu", "delta_nonu", hubble_units=False, k_hunit=False)
     ln_d = growth(rows_of(point), _REDSHIFTS)[0, 0]
     return scipy.interpolate.CubicSpline(np.log(k), np.log(power), axis=1)(LN_K) - 2 * ln_d[:, None]

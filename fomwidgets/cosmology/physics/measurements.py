@@ -1,11 +1,9 @@
 """Gaussian measurements of the background: what today's data and a future survey have in common."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import scipy
@@ -16,7 +14,7 @@ from fomwidgets.core.jit import kernel
 from fomwidgets.core.linalg import Array
 from fomwidgets.core.parameters import EV_PER_OMEGA_NU
 from fomwidgets.cosmology.physics import background
-from fomwidgets.cosmology.physics.background import PARAMETERS, Distances
+from fomwidgets.cosmology.physics.background import PARAMETERS
 from fomwidgets.cosmology.physics.fiducial import Cosmology
 from fomwidgets.cosmology.physics.survey_model import SurveyModel
 
@@ -47,7 +45,7 @@ class Measurements:
         redshifts: Sequence[float] | Array,
         covariance: Array,
         nuisance: Array | None = None,
-    ) -> Measurements:
+    ) -> Self:
         """From a positive-definite covariance, shape (n, n).
 
         Any multiple of `nuisance`, shape (n,), may be added to the prediction. It is marginalized
@@ -60,13 +58,11 @@ class Measurements:
             whitening -= np.outer(direction, direction @ whitening) / (direction @ direction or 1)
         return cls(tuple(quantities), tuple(map(float, redshifts)), whitening)
 
-    def __add__(self, other: Measurements) -> Measurements:
+    def __add__(self, other: Self) -> "Measurements":
         """Join independent measurements."""
-        return Measurements(
-            self.quantities + other.quantities,
-            self.redshifts + other.redshifts,
-            scipy.linalg.block_diag(self.whitening, other.whitening),
-        )
+        quantities, redshifts = self.quantities + other.quantities, self.redshifts + other.redshifts
+        whitening = scipy.linalg.block_diag(self.whitening, other.whitening)
+        return Measurements(quantities, redshifts, whitening)
 
     def predict(
         self, points: Array, massive: int = 3, early: bool = True, history: Array | None = None
@@ -76,8 +72,7 @@ class Measurements:
         rows = np.array(points, dtype=float, order="C").reshape(-1, points.shape[-1])
         # One layout, so that Numba compiles the kernel once.
         found = map(np.ascontiguousarray, background.distances(rows, at, massive, early, history))
-        out = _predict(rows, Distances(*found), codes, columns, z)
-        return out.reshape(*points.shape[:-1], len(codes))
+        return _predict(rows, tuple(found), codes, columns, z).reshape(*points.shape[:-1], len(z))
 
     def fisher(self, cosmology: Cosmology, names: tuple[str, ...] = PARAMETERS) -> Fisher:
         """The Fisher matrix in `background.PARAMETERS`, or in `background.WITH_NEFF`."""
@@ -99,11 +94,16 @@ class Predicted(SurveyModel):
         return predictions @ self.measurements.whitening.T
 
     def slopes(self, point: Array) -> Array:
-        # H depends on mnu², so mnu may step below 0.
-        raw = calculus.slopes(self.measurements.predict, point, STEPS[: len(point)])
-        slopes = self.measurements.whitening @ raw.T
-        is_late = _EARLY.isdisjoint(self.measurements.quantities)
-        return slopes @ _late_time_projection(*point.tolist()) if is_late else slopes
+        own = self.measurements
+        return own.whitening @ _slopes(own.quantities, own.redshifts, *point.tolist())
+
+
+@lru_cache(maxsize=64)
+def _slopes(quantities: tuple[str, ...], redshifts: tuple[float, ...], *point: float) -> Array:
+    """The quantities' derivatives, whatever their noise. H depends on mnu², so mnu may step below 0."""
+    predict = Measurements(quantities, redshifts, np.empty(0)).predict
+    slopes = calculus.slopes(predict, np.array(point), STEPS[: len(point)]).T
+    return slopes @ _late_time_projection(*point) if _EARLY.isdisjoint(quantities) else slopes
 
 
 @lru_cache(maxsize=64)
@@ -133,22 +133,23 @@ def _late_time_projection(*point: float) -> Array:
 
 
 @kernel
-def _predict(points: Array, found: Distances, codes: Array, columns: Array, z: Array) -> Array:
-    """Each code is a place in `QUANTITIES`."""
+def _predict(points: Array, found: Any, codes: Array, columns: Array, z: Array) -> Array:
+    """`found` holds the arrays of `background.Distances`. Each code is a place in `QUANTITIES`."""
+    transverse, hubble, r_drag, theta_star = found
     out = np.empty((len(points), len(codes)))
     for row in range(len(points)):
         for i, code in enumerate(codes):
-            d_m, d_h = found.transverse[row, columns[i]], found.hubble[row, columns[i]]
+            d_m, d_h = transverse[row, columns[i]], hubble[row, columns[i]]
             if code == 0:
-                value = d_m / found.r_drag[row]
+                value = d_m / r_drag[row]
             elif code == 1:
-                value = d_h / found.r_drag[row]
+                value = d_h / r_drag[row]
             elif code == 2:
-                value = (z[i] * d_m * d_m * d_h) ** (1 / 3) / found.r_drag[row]
+                value = (z[i] * d_m * d_m * d_h) ** (1 / 3) / r_drag[row]
             elif code == 3:
                 value = 5 * np.log10((1 + z[i]) * d_m * points[row, 2] / background.HUBBLE_DISTANCE)
             elif code == 4:
-                value = found.theta_star[row]
+                value = theta_star[row]
             elif code == 5:
                 value = points[row, 1]
             else:

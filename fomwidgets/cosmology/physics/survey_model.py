@@ -1,13 +1,14 @@
-"""`SurveyModel`: what the nonlinear models of all the built-in surveys have in common."""
+"""The built-in surveys' nonlinear models: what all have in common, and the most general kind."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import ClassVar
+from functools import cached_property
+from typing import Any, ClassVar
 
 import numpy as np
 
-from fomwidgets.core import calculus
+from fomwidgets.core import calculus, linalg
 from fomwidgets.core.fisher import Fisher
 from fomwidgets.core.linalg import Array
 from fomwidgets.core.probes import with_model
@@ -42,3 +43,28 @@ class SurveyModel(ABC):
         """The survey, with those of these further parameters whose effect it knows."""
         further = (name for name in names if name in self.center and name not in self.names)
         return replace(self, names=(*self.names, *further)).fisher()
+
+
+@dataclass(frozen=True, eq=False)
+class Compressed(SurveyModel):
+    """The model μ(x) = Rᵀ (q(x) − q(center)), where R Rᵀ is the `information` on the `quantities` q.
+
+    Those, such as distances and growth, follow from the parameters exactly and without CAMB.
+    """
+
+    quantities: Callable[[Mapping[str, Any]], Array]
+    information: Array
+
+    def __call__(self, points: Array) -> Array:
+        values = {name: np.full(len(points), x) for name, x in self.center.items()}
+        values |= dict(zip(self.names, points.T, strict=True))
+        return (self.quantities(values) - self._at_center) @ self._root
+
+    @cached_property
+    def _at_center(self) -> Array:
+        return self.quantities(self.center)
+
+    @cached_property
+    def _root(self) -> Array:
+        root = linalg.square_root(self.information)
+        return root[:, root.any(axis=0)] if root.any() else root[:, :1]

@@ -7,15 +7,15 @@ from fomwidgets.core.checks import within
 from fomwidgets.core.errors import InputError
 from fomwidgets.core.fisher import Fisher
 from fomwidgets.core.linalg import Array
-from fomwidgets.cosmology.physics import acoustic_errors
-from fomwidgets.cosmology.physics.acoustic_errors import Precision
+from fomwidgets.cosmology.physics.acoustic_errors import precision
 from fomwidgets.cosmology.physics.fiducial import Cosmology
 from fomwidgets.cosmology.physics.measurements import Measurements
 from fomwidgets.cosmology.surveys import arguments
-from fomwidgets.cosmology.surveys.arguments import per_bin
+from fomwidgets.cosmology.surveys.arguments import MAX_BINS, fiducial, per_bin
 from fomwidgets.cosmology.surveys.builders import remembered
 
 _BINS_IN_RANGE = 10  # a fixed number, so that the result is smooth in the ends of the range
+_QUANTITIES = {"transverse": "DM/rd", "radial": "DH/rd", "isotropic": "DV/rd"}
 _FRACTION = "(a fraction: 0.01 is 1%)"
 
 
@@ -53,7 +53,7 @@ def bao_from_errors(
     Fisher
         In ommh2, ombh2, h, omegak, w0, wa and mnu. The sound horizon r_d follows from those.
     """
-    cosmology, z = arguments.fiducial(cosmology), arguments.redshift_list(redshifts, fewest=1)
+    cosmology, z = fiducial(cosmology), arguments.redshift_list(redshifts, "redshifts", 1, MAX_BINS)
     errors = {"transverse": transverse, "radial": radial, "isotropic": isotropic}
     given = {
         name: 1 / per_bin(error, f"{name} {_FRACTION}", 1e-5, 0.3, len(z))
@@ -61,12 +61,11 @@ def bao_from_errors(
         if error is not None
     }
     if len(given) == 1 and correlation is None:
-        [(name, precision)] = given.items()
-        quantity = {"transverse": "DM/rd", "radial": "DH/rd", "isotropic": "DV/rd"}[name]
-        return _fisher([quantity], z, np.diag(precision), cosmology)
+        [(name, inverse)] = given.items()
+        return _fisher([_QUANTITIES[name]], z, np.diag(inverse), cosmology)
     if set(given) == {"transverse", "radial"} and correlation is not None:
         rho = per_bin(correlation, "correlation", -0.999, 0.999, len(z))
-        return _both_distances(z, Precision(given["transverse"], given["radial"], rho), cosmology)
+        return _both(z, given["transverse"], given["radial"], rho, cosmology)
     raise InputError(
         "Give transverse, radial and their correlation (about −0.4) together, or just one of "
         "transverse, radial and isotropic."
@@ -122,31 +121,24 @@ def bao_survey(
     --------
     >>> survey = bao_survey(area=15000, edges=[0.9, 1.8], density=1400, bias=1.7)
     """
-    cosmology, edges = arguments.fiducial(cosmology), arguments.distance_bins(edges, _BINS_IN_RANGE)
+    cosmology, edges = fiducial(cosmology), arguments.distance_bins(edges, _BINS_IN_RANGE)
     bins = len(edges) - 1
-    density = per_bin(density, "density (per deg² and unit redshift)", 0, 1e7, bins)
-    if density.max() < 0.1:
-        raise InputError(
-            f"density is at most {density.max():g}, and must reach 0.1 in some bin. It counts "
-            "galaxies per deg² and per unit redshift (typically 1000), not per volume."
-        )
-    statistical = acoustic_errors.precision(
-        arguments.sky_area(area),
-        edges,
-        density,
+    tracer = (
+        per_bin(arguments.galaxy_density(density), "density", 0, np.inf, bins),
         per_bin(bias, "bias", 0.1, 20, bins),
         per_bin(photo_z_error, f"photo_z_error {_FRACTION}", 0, 0.2, bins),
-        within(reconstruction, f"reconstruction {_FRACTION}", 0, 1),
-        cosmology,
     )
+    undone = within(reconstruction, f"reconstruction {_FRACTION}", 0, 1)
+    across, along, rho = precision(arguments.sky_area(area), edges, tracer, undone, cosmology)
     floor = per_bin(floor, f"floor {_FRACTION}", 0, 0.09, bins)
-    total = statistical.with_floor(floor * np.sqrt(arguments.FLOOR_WIDTH / np.diff(edges)))
-    return _both_distances((edges[1:] + edges[:-1]) / 2, total, cosmology)
+    floor = floor * np.sqrt(arguments.FLOOR_WIDTH / np.diff(edges))
+    # The floor is independent for each distance, so it multiplies their errors by these factors.
+    a, b, z = np.hypot(1, floor * across), np.hypot(1, floor * along), (edges[1:] + edges[:-1]) / 2
+    return _both(z, across / a, along / b, rho / (a * b), cosmology)
 
 
-def _both_distances(z: Array, precision: Precision, cosmology: Cosmology) -> Fisher:
-    """Whiten D_M, and then what it does not predict of D_H."""
-    across, along, rho = precision
+def _both(z: Array, across: Array, along: Array, rho: Array, cosmology: Cosmology) -> Fisher:
+    """Whiten D_M, then what it does not predict of D_H. `across` and `along` are their 1/σ."""
     root, n, i = np.sqrt(1 - rho**2), len(z), np.arange(len(z))
     whitening = np.diag(np.append(across, along / root))
     whitening[n + i, i] = -rho * across / root

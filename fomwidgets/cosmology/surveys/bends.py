@@ -10,7 +10,7 @@ The features ν and their slopes vanish at x₀, so the matrix is unchanged what
 """
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import astuple, dataclass
 from functools import cache, lru_cache
 
 import numpy as np
@@ -26,14 +26,13 @@ from fomwidgets.cosmology.physics.fiducial import Cosmology
 from fomwidgets.cosmology.physics.survey_model import SurveyModel
 
 NAMES = tuple(structure.STEPS)
-"""The columns of a point."""
+"""The columns of a point, which are the fields of a `Cosmology`."""
 
 # From z = 0.15 to 2.5. They are the edges of the background's panels, so they add no panels to it.
 _REDSHIFTS = tuple(np.expm1([0.14, 0.28, 0.45, 0.65, 0.9, 1.25]).tolist())
 _LENSES, _SOURCES = 2, 3  # which of them are typical of each
 _FACTORS = 10  # this many of the `_quantities` come first, and are multiplied in pairs
 _WIGGLE_SHIFT = 0.1  # in ln(D_M / r_d): the acoustic wiggles are then well out of phase
-_NEFF = HELD_BY_DEFAULT["neff"]
 _FEW = 20_000  # points whose features are worth remembering
 
 
@@ -53,7 +52,7 @@ class Bent(SurveyModel):
         points, neff = np.hsplit(points, [len(NAMES)])
         found = _recent_features(points.tobytes()) if len(points) < _FEW else features(points)
         mu = (points - _tangent()[0]) @ self.root + found @ self.coefficients.T
-        return mu + (neff - _NEFF) * self.per_neff if neff.size else mu
+        return mu + (neff - self.center["neff"]) * self.per_neff if neff.size else mu
 
     def slopes(self, point: Array) -> Array:
         return np.column_stack([self.root.T, self.per_neff])[:, : len(point)]
@@ -61,9 +60,9 @@ class Bent(SurveyModel):
 
 def bent(fisher: Fisher, record: Mapping[str, ArrayLike]) -> Fisher:
     """Give a model to a matrix over `NAMES`, whose center is the default `Cosmology`."""
-    center, root = fisher.centers | {"neff": _NEFF}, np.linalg.cholesky(fisher.matrix)
+    center = fisher.centers | {"neff": HELD_BY_DEFAULT["neff"]}
     fitted = (np.array(record[key]) for key in ("coefficients", "per_neff"))
-    return with_model(fisher, Bent(center, NAMES, root, *fitted))
+    return with_model(fisher, Bent(center, NAMES, np.linalg.cholesky(fisher.matrix), *fitted))
 
 
 def features(points: Array) -> Array:
@@ -124,6 +123,6 @@ def _ln(values: Array) -> Array:
 @cache
 def _tangent() -> tuple[Array, Array, Array]:
     """x₀, the `_quantities` there as a column, and their slopes, shape (quantities, 9)."""
-    center = np.array([asdict(Cosmology())[name] for name in NAMES])
+    center = np.array(astuple(Cosmology()))
     slopes = calculus.slopes(lambda points: _quantities(points).T, center, 1e-5)
     return center, _quantities(center[None]), slopes.T

@@ -19,11 +19,11 @@ from fomwidgets.core.errors import unknown
 from fomwidgets.core.fisher import Fisher
 from fomwidgets.core.probes import Survey, remainders_by_share
 from fomwidgets.core.recipe import Provenance
+from fomwidgets.cosmology.physics.survey_model import Compressed
 from fomwidgets.cosmology.releases.today import PUBLISHED
 from fomwidgets.cosmology.surveys.bao import bao_from_errors, bao_survey
 from fomwidgets.cosmology.surveys.bends import bent
 from fomwidgets.cosmology.surveys.cmb import cmb_survey
-from fomwidgets.cosmology.surveys.compression import Compressed
 from fomwidgets.cosmology.surveys.galaxies import beyond_bao, galaxy_survey
 from fomwidgets.cosmology.surveys.supernovae import supernova_survey, supernovae_from_covariance
 
@@ -33,16 +33,9 @@ _FILES = ("bao", "galaxies", "supernovae", "cmb", "lensing", "clusters", "combin
 BASIS = ("omegam", "omegab", "h")
 """Every entry is in terms of these."""
 
+_DISTANCES = bao_from_errors, bao_survey, supernova_survey, supernovae_from_covariance
 BUILT_ON_LOADING: dict[str, Callable[..., Fisher]] = {
-    builder.__name__: builder
-    for builder in (
-        bao_from_errors,
-        bao_survey,
-        supernova_survey,
-        supernovae_from_covariance,
-        galaxy_survey,
-        cmb_survey,
-    )
+    builder.__name__: builder for builder in (*_DISTANCES, galaxy_survey, cmb_survey)
 }
 """The builders that are quick and need no extra."""
 
@@ -71,7 +64,7 @@ def is_upcoming(survey: Fisher) -> bool:
 
 def now() -> int:
     """The year of today's data."""
-    return _schedule()["now"]
+    return _read("schedule.toml")["now"]
 
 
 def catalogue() -> Catalogue:
@@ -89,7 +82,7 @@ def specifications() -> dict[str, dict[str, Any]]:
     entries = {name: entry for text in texts for name, entry in tomllib.loads(text).items()}
     for entry in entries.values():
         if "roman_design" in entry:
-            entry["arguments"] = _json("roman")[entry["roman_design"]]
+            entry["arguments"] = _read("roman.json")[entry["roman_design"]]
     return entries
 
 
@@ -101,9 +94,7 @@ def _surveys() -> dict[str, Survey]:
             first, *rest = (cast(Fisher, surveys[part]) for part in entry["combine"])
             whole, remainders = sum(rest, first), dict[frozenset[str], Fisher]()
             own: dict[str, Any] = {"kind": "combined", "misses": ""} | entry
-            provenance = replace(
-                whole.provenance, **{k: x for k, x in own.items() if k != "combine"}
-            )
+            provenance = replace(whole.provenance, **{k: own[k] for k in own.keys() - {"combine"}})
         else:
             (whole, remainders), provenance = _built(name, entry), _provenance(name, entry)
         surveys[name] = Survey(whole, provenance, remainders, name, tuple(PUBLISHED))
@@ -112,22 +103,20 @@ def _surveys() -> dict[str, Survey]:
 
 def _built(name: str, entry: dict[str, Any]) -> tuple[Fisher, dict[frozenset[str], Fisher]]:
     """A survey, and what is left of it without the published data that it overlaps."""
-    stored = _json("catalogue")[name]
+    stored = _read("catalogue.json")[name]
     if builder := BUILT_ON_LOADING.get(entry["builder"]):
         whole = builder(**entry["arguments"]).in_terms_of(*BASIS)
     else:
-        whole = bent(Fisher(**stored["fisher"]), _json("bends")[name])
+        whole = bent(Fisher(**stored["fisher"]), _read("bends.json")[name])
     if builder is not galaxy_survey:
         return whole, remainders_by_share(whole, stored["overlaps"])
     [model] = (x for x in map(recipe.model_of, recipe.walk(whole)) if isinstance(x, Compressed))
-    shares = stored["overlaps"].items()
-    return whole, {
-        frozenset([part]): beyond_bao(model, x).in_terms_of(*BASIS) for part, x in shares
-    }
+    left = {part: beyond_bao(model, share) for part, share in stored["overlaps"].items()}
+    return whole, {frozenset([part]): x.in_terms_of(*BASIS) for part, x in left.items()}
 
 
 def _provenance(name: str, entry: dict[str, Any]) -> Provenance:
-    schedule = _schedule()
+    schedule = _read("schedule.toml")
     [release] = (x for x in schedule["releases"] if any(fnmatchcase(name, y) for y in x["entries"]))
     return Provenance(
         **{key: entry[key] for key in ("kind", "stage", "source", "assumed")},
@@ -139,10 +128,6 @@ def _provenance(name: str, entry: dict[str, Any]) -> Provenance:
 
 
 @cache
-def _schedule() -> dict[str, Any]:
-    return tomllib.loads((_DATA / "schedule.toml").read_text("utf-8"))
-
-
-@cache
-def _json(name: str) -> dict[str, Any]:
-    return json.loads((_DATA / f"{name}.json").read_text("utf-8"))
+def _read(file: str) -> dict[str, Any]:
+    parse = tomllib.loads if file.endswith(".toml") else json.loads
+    return parse((_DATA / file).read_text("utf-8"))

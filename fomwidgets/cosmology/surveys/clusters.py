@@ -7,41 +7,29 @@ The mass function is that of Tinker et al. 2008, and the bias b that of Tinker e
 has them. σ² is the variance of the mean density in the volume of the redshift bin.
 """
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import scipy
 
 from fomwidgets.core.checks import count, within
 from fomwidgets.core.linalg import Array
-from fomwidgets.cosmology.physics import structure
-from fomwidgets.cosmology.physics.background import HUBBLE_DISTANCE
+from fomwidgets.cosmology.physics import camb_runs, structure
 from fomwidgets.cosmology.physics.fiducial import Cosmology
-from fomwidgets.cosmology.physics.structure import NARROWEST_BIN, DataVector, Universe
-from fomwidgets.cosmology.surveys.arguments import per_bin, redshift_edges, sky_area
+from fomwidgets.cosmology.physics.structure import DataVector, Universe
+from fomwidgets.cosmology.surveys.arguments import fiducial, per_bin, redshift_edges, sky_area
 
 _LN_MASS, _D_LN_MASS = np.linspace(np.log(1e11), np.log(1e16), 400, retstep=True)  # h⁻¹ M☉
 _MASS_BIN_WIDTH = 0.2 * np.log(10)
 _PIVOT_REDSHIFT = 0.5
 _MAX_REDSHIFT = 3
+_PRIORS = [f"{name}_calibration" for name in ("mass", "evolution", "slope", "scatter")]
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(8)
 
 
-@structure.returns_fisher
-def cluster_survey(
-    *,
-    area: float,
-    mass_threshold: float | Sequence[float],
-    redshift_bins: Sequence[float] = (0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0),
-    mass_bins: int = 5,
-    scatter: float = 0.3,
-    mass_calibration: float = 0.05,
-    evolution_calibration: float = 0.1,
-    slope_calibration: float = 0.05,
-    scatter_calibration: float = 0.05,
-    cosmology: Cosmology | None = None,
-) -> DataVector:
+@dataclass(kw_only=True)
+class ClusterSurvey:
     """The Fisher matrix of cluster counts with an uncertain mass calibration.
 
     Masses are M_200m, in h⁻¹ M☉. The observed mass is log-normal about the true one:
@@ -72,117 +60,86 @@ def cluster_survey(
     Fisher
         Over omegam, omegab, h, omegak, w0, wa, mnu, ns and sigma8, with no prior on any.
     """
-    edges = redshift_edges(redshift_bins, "redshift_bins", 100, _MAX_REDSHIFT, NARROWEST_BIN)
-    threshold = per_bin(mass_threshold, "mass_threshold (in h⁻¹ M☉)", 1e13, 2e15, len(edges) - 1)
-    survey = _Survey(
-        solid_angle=sky_area(area) * np.radians(1) ** 2,
-        edges=edges,
-        ln_threshold=np.log(threshold),
-        mass_bins=count(mass_bins, "mass_bins", 10),
-        scatter=within(scatter, "scatter", 0.05, 0.8),
-    )
-    priors = np.array(
-        [
-            within(mass_calibration, "mass_calibration", 0, 10),
-            within(evolution_calibration, "evolution_calibration", 0, 10),
-            within(slope_calibration, "slope_calibration", 0, 10),
-            within(scatter_calibration, "scatter_calibration", 0, 10),
-        ]
-    )
 
-    near = structure.neighbourhood(cosmology)
-    haloes, selection = survey.haloes(near.fiducial), survey.selection(np.zeros(4))
-    counts = _counts(haloes, selection)
+    area: float
+    mass_threshold: float | Sequence[float]
+    redshift_bins: Sequence[float] = (0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0)
+    mass_bins: int = 5
+    scatter: float = 0.3
+    mass_calibration: float = 0.05
+    evolution_calibration: float = 0.1
+    slope_calibration: float = 0.05
+    scatter_calibration: float = 0.05
+    cosmology: Cosmology | None = None
 
-    # Counts are exponential in the parameters, so the data are their logarithms.
-    def change(universe: Universe) -> Array:
-        return np.log(_counts(survey.haloes(universe), selection) / counts)
+    def __post_init__(self) -> None:
+        edges = redshift_edges(self.redshift_bins, "redshift_bins", 100, _MAX_REDSHIFT)
+        self._edges, self._z = edges, edges[:-1, None] + np.outer(np.diff(edges), (1 + _NODES) / 2)
+        what = "mass_threshold (in h⁻¹ M☉)"
+        self._ln_threshold = np.log(per_bin(self.mass_threshold, what, 1e13, 2e15, len(self._z)))
+        self._solid_angle = sky_area(self.area) * np.radians(1) ** 2
+        self.mass_bins = count(self.mass_bins, "mass_bins", 10)
+        self.scatter = within(self.scatter, "scatter", 0.05, 0.8)
 
-    slopes = np.array(
-        near.derivatives(change)
-        + structure.nuisance_derivatives(
-            lambda relation: np.log(_counts(haloes, survey.selection(relation))), priors
-        )
-    )
+    def data_vector(self) -> DataVector:
+        """ln N, shape (redshift bin, mass bin). N itself is exponential in the parameters."""
+        priors = np.array([within(getattr(self, name), name, 0, 10) for name in _PRIORS])
+        cosmology = camb_runs.in_range(fiducial(self.cosmology))
+        universe = structure.universe(cosmology)
+        haloes, selection = self._haloes(universe), self._selection(np.zeros(4))
+        counts = _counts(haloes, selection)
+        biases = _counts(haloes * self._per_halo("HaloBiasTinker10", universe), selection) / counts
 
-    bias = _counts(haloes * survey.bias(near.fiducial), selection) / counts
-    variances = survey.density_variances(near.fiducial)
+        def expected(other: Universe) -> Array:
+            return np.log(_counts(self._haloes(other), selection))
 
-    def whitened(changes: Array) -> Array:
-        bins = []
-        for i, variance in enumerate(variances):
-            covariance = np.diag(1 / counts[i]) + variance * np.outer(bias[i], bias[i])  # of ln N
-            root = np.linalg.cholesky(covariance)
-            bins.append(scipy.linalg.solve_triangular(root, changes[:, i].T, lower=True))
-        return np.vstack(bins).T
+        def recalibrated(shifts: Array) -> Array:
+            return np.log(_counts(haloes, self._selection(shifts)))
 
-    return DataVector(near.cosmology, change, whitened, slopes, priors)
+        def blocks() -> Iterator[tuple[tuple[int], Array]]:
+            for i, variance in enumerate(self._density_variances(universe)):
+                yield (i,), np.diag(1 / counts[i]) + variance * np.outer(biases[i], biases[i])
 
+        nuisance = structure.nuisance_derivatives(recalibrated, priors)
+        return DataVector(cosmology, expected, nuisance, priors, blocks)
 
-class _Survey(NamedTuple):
-    """Checked arguments. Arrays over haloes have the shape (redshift bin, node in it, true mass)."""
+    def _per_halo(self, fit: str, universe: Universe) -> Array:
+        """One of pyccl's fits, by name, shape (redshift bin, node in it, true mass)."""
+        function = getattr(camb_runs.required("pyccl").halos, fit)(mass_def="200m")
+        # Haloes hold no neutrinos, but pyccl relates mass to volume by the density of all matter. It
+        # finds the right σ(M) and dn/d ln M for a mass, in M☉, that is larger in that proportion.
+        cold = universe["Omega_c"] + universe["Omega_b"]
+        masses = np.exp(_LN_MASS) / universe["h"] * universe["Omega_m"] / cold
+        return np.array([[function(universe, masses, 1 / (1 + z)) for z in row] for row in self._z])
 
-    solid_angle: float
-    edges: Array
-    ln_threshold: Array
-    mass_bins: int
-    scatter: float
-
-    @property
-    def redshifts(self) -> Array:
-        return self.edges[:-1, None] + np.outer(np.diff(self.edges), (1 + _NODES) / 2)
-
-    def haloes(self, universe: Universe) -> Array:
+    def _haloes(self, universe: Universe) -> Array:
         """The number of haloes in each cell of redshift and true mass."""
-        from pyccl.halos import MassFuncTinker08
+        a, dz = 1 / (1 + self._z.ravel()), np.outer(np.diff(self._edges), _WEIGHTS / 2)
+        per_z = universe.comoving_angular_distance(a) ** 2 * structure.hubble_distance(universe, a)
+        volume = self._solid_angle * per_z.reshape(dz.shape) * dz
+        per_dex = self._per_halo("MassFuncTinker08", universe)
+        return volume[..., None] * per_dex * _D_LN_MASS / np.log(10)
 
-        a, dz = 1 / (1 + self.redshifts), np.outer(np.diff(self.edges), _WEIGHTS / 2)
-        hubble = HUBBLE_DISTANCE / universe["h"] / universe.h_over_h0(a.ravel())
-        volume = universe.comoving_angular_distance(a.ravel()) ** 2 * hubble * dz.ravel()
-        function = MassFuncTinker08(mass_def="200m")
-        per_dex = np.array([function(universe, _masses(universe), node) for node in a.flat])
-        numbers = self.solid_angle * volume[:, None] * per_dex * _D_LN_MASS / np.log(10)
-        return numbers.reshape(*a.shape, -1)
-
-    def bias(self, universe: Universe) -> Array:
-        """The linear bias of the haloes in each cell."""
-        from pyccl.halos import HaloBiasTinker10
-
-        function, a = HaloBiasTinker10(mass_def="200m"), 1 / (1 + self.redshifts)
-        return np.array(
-            [[function(universe, _masses(universe), node) for node in row] for row in a]
-        )
-
-    def selection(self, relation: Array) -> Array:
+    def _selection(self, shifts: Array) -> Array:
         """P(bin | M, z), with the mass bins as a first axis, given shifts of α, β, γ and scatter."""
-        offset, evolution, slope, extra_scatter = relation
-        above = _LN_MASS - self.ln_threshold[:, None, None]
-        epoch = np.log((1 + self.redshifts) / (1 + _PIVOT_REDSHIFT))[..., None]
+        offset, evolution, slope, extra_scatter = shifts
+        above = _LN_MASS - self._ln_threshold[:, None, None]
+        epoch = np.log((1 + self._z) / (1 + _PIVOT_REDSHIFT))[..., None]
         observed = (1 + slope) * above + offset + evolution * epoch
         edges = np.r_[np.arange(self.mass_bins) * _MASS_BIN_WIDTH, np.inf]
         beyond = scipy.special.ndtr(np.add.outer(-edges, observed) / (self.scatter + extra_scatter))
         return beyond[:-1] - beyond[1:]
 
-    def density_variances(self, universe: Universe) -> list[float]:
+    def _density_variances(self, universe: Universe) -> Iterator[float]:
         """σ² of each redshift bin, taken as a cylinder with the survey's area."""
-        lengths = np.diff(universe.comoving_radial_distance(1 / (1 + self.edges)))
-        middles = 1 / (1 + (self.edges[1:] + self.edges[:-1]) / 2)
-        radii = universe.comoving_angular_distance(middles) * np.sqrt(self.solid_angle / np.pi)
-        k = np.geomspace(1e-4, 10, 500)
-        return [
-            _cylinder_variance(k, universe.linear_matter_power(k, a), radius, length)
-            for a, radius, length in zip(middles, radii, lengths, strict=True)
-        ]
+        lengths = np.diff(universe.comoving_radial_distance(1 / (1 + self._edges)))
+        middles, k = 1 / (1 + self._z.mean(axis=1)), np.geomspace(1e-4, 10, 500)
+        radii = universe.comoving_angular_distance(middles) * np.sqrt(self._solid_angle / np.pi)
+        for a, radius, length in zip(middles, radii, lengths, strict=True):
+            yield _cylinder_variance(k, universe.linear_matter_power(k, a), radius, length)
 
 
-def _masses(universe: Universe) -> Array:
-    """The masses to give pyccl, in M☉.
-
-    Haloes hold no neutrinos, but pyccl relates mass to volume by the density of all matter. It finds
-    the right σ(M) and dn/d ln M for a mass that is larger in that proportion.
-    """
-    cold = universe["Omega_c"] + universe["Omega_b"]
-    return np.exp(_LN_MASS) / universe["h"] * universe["Omega_m"] / cold
+cluster_survey = structure.builder("cluster_survey", ClusterSurvey)
 
 
 def _counts(haloes: Array, selection: Array) -> Array:

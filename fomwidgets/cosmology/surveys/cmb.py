@@ -7,7 +7,6 @@ The lensing that an experiment measures is taken out of its TT, TE and EE, so th
 """
 
 from functools import lru_cache, partial
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -22,11 +21,11 @@ from fomwidgets.core.recipe import Provenance
 from fomwidgets.cosmology.physics import cmb_lensing, cmb_spectra
 from fomwidgets.cosmology.physics.cmb_spectra import EDGES, ELLS, MAX_ELL, Spectra
 from fomwidgets.cosmology.physics.fiducial import Cosmology
+from fomwidgets.cosmology.physics.survey_model import Compressed
 from fomwidgets.cosmology.releases import planck
 from fomwidgets.cosmology.releases.today import PUBLISHED
 from fomwidgets.cosmology.surveys import arguments
 from fomwidgets.cosmology.surveys.builders import remembered
-from fomwidgets.cosmology.surveys.compression import Compressed
 
 NAMES = tuple(name for name in planck.PARAMETERS if name != "alens")
 
@@ -37,13 +36,6 @@ _MOST_FOR_LENSING = 3000  # foregrounds spoil a reconstruction from smaller scal
 _PLANCK = {"area": 0.6 * arguments.FULL_SKY, "beam": 7.0, "noise": 33.0, "polarization": 70.0}
 _PLANCK_LOW_ELL = 8  # the factor on its polarization's noise below ℓ = 30, from systematic errors
 _PLANCK_LENSING = (8, 400)
-
-
-class _Experiment(NamedTuple):
-    """In each band: the inverse noise of T, E and κ; and the share used of TT, of TE and EE, and of κ."""
-
-    inverse: Array
-    used: Array
 
 
 @remembered
@@ -102,71 +94,49 @@ def cmb_survey(
     ell_max = within(ell_max, "ell_max", 10, MAX_ELL)
     ell_min = within(ell_min, "ell_min", 2, ell_max - 1)
     ell_max_tt = min(within(ell_max_tt, "ell_max_tt", ell_min, MAX_ELL), ell_max)
-    if noise_kk is not None and not flag(lensing, "lensing"):
+    if not flag(lensing, "lensing") and noise_kk is not None:
         raise InputError("noise_kk has no effect with lensing=False. Leave one of them out.")
-
     if massive_neutrinos not in (1, 3):
         raise InputError(f"massive_neutrinos must be 3 or 1, not {massive_neutrinos!r}.")
-    maps = _maps(beam, noise, polarization_noise, noise_tt, noise_ee)
-    used = np.array(
-        [
-            _share(ell_min, x)
-            for x in (ell_max_tt, ell_max, ell_max_tt if flag(lensing, "lensing") else 0)
-        ]
-    )
+
+    white = beam, noise, polarization_noise
+    if noise_tt is None and noise_ee is None and beam is not None and noise is not None:
+        maps = _white_noise(beam, noise, polarization_noise)
+    elif noise_tt is None or noise_ee is None or any(x is not None for x in white):
+        raise InputError(
+            "Give beam and noise, with polarization_noise if you wish; or else noise_tt and noise_ee."
+        )
+    else:
+        curves = {"noise_tt": noise_tt, "noise_ee": noise_ee}
+        maps = np.array([_curve(x, f"{name} (C_ℓ in µK²)", 1e-9, 1) for name, x in curves.items()])
+    used = np.array([_share(ell_min, x) for x in (ell_max_tt, ell_max, ell_max_tt * lensing)])
     if noise_kk is None:
         limits = _share(ell_min, min(ell_max_tt, _MOST_FOR_LENSING)), used[1]
         kappa = 1 / cmb_lensing.reconstruction_noise(cosmology, *(maps * limits))
     else:
         kappa = _curve(noise_kk, "noise_kk (of the convergence)", 1e-11, 1e-3)
-    own = _Experiment(np.vstack([maps, kappa]), used)
 
     # Where Planck has looked, the two maps together replace Planck's alone.
-    shared, before = min(sky, _PLANCK["area"] / arguments.FULL_SKY), _planck(cosmology)
-    information = partial(_information, *cmb_spectra.spectra(cosmology, massive_neutrinos))
+    own, before = np.vstack([maps, kappa]), _planck(cosmology)
+    shared = min(sky, _PLANCK["area"] / arguments.FULL_SKY)
+    information = partial(_information, *cmb_spectra.spectra(cosmology, massive_neutrinos), used)
     alone = information(own, delensed=True)
-    gain = information(own._replace(inverse=own.inverse + before), delensed=True)
-    gain -= information(own._replace(inverse=before), delensed=False)
+    gain = information(own + before, delensed=True) - information(before, delensed=False)
     quantities = partial(cmb_spectra.quantities, massive=massive_neutrinos)
-    whole, new = (
-        Compressed(cmb_spectra.center_of(cosmology), NAMES, quantities, x).fisher()
-        for x in (sky * alone, (sky - shared) * alone + shared * _positive_part(gain, alone))
-    )
+    model = partial(Compressed, cmb_spectra.center_of(cosmology), NAMES, quantities)
+    new = model((sky - shared) * alone + shared * _positive_part(gain, alone)).fisher()
+    whole = model(sky * alone).fisher()
     remainders = {frozenset(held): new for held in (["planck"], ["cmb"], ["planck", "cmb"])}
     return Survey(whole, Provenance("CMB"), remainders, data_sets=tuple(PUBLISHED))
 
 
-def _maps(
-    beam: float | None,
-    noise: float | None,
-    polarization: float | None,
-    tt: ArrayLike | None,
-    ee: ArrayLike | None,
-) -> Array:
+def _white_noise(beam: float, noise: float, polarization: float | None) -> Array:
     """The inverse noise of T and of E in each band."""
-    if (
-        beam is None
-        and noise is None
-        and polarization is None
-        and tt is not None
-        and ee is not None
-    ):
-        return np.array(
-            [
-                _curve(x, f"{name} (C_ℓ in µK²)", 1e-9, 1)
-                for name, x in (("noise_tt", tt), ("noise_ee", ee))
-            ]
-        )
-    if beam is None or noise is None or tt is not None or ee is not None:
-        raise InputError(
-            "Give beam and noise, with polarization_noise if you wish; or else noise_tt and noise_ee."
-        )
     width = within(beam, "beam (in arcmin)", 0.05, 120) * _ARCMINUTE / np.sqrt(8 * np.log(2))
     noise = within(noise, "noise (in µK arcmin)", 0.05, 1000)
     polarization = 2**0.5 * noise if polarization is None else polarization
-    levels = np.array(
-        [[noise], [within(polarization, "polarization_noise (in µK arcmin)", 0.05, 2000)]]
-    )
+    polarization = within(polarization, "polarization_noise (in µK arcmin)", 0.05, 2000)
+    levels = np.array([[noise], [polarization]])
     return np.exp(-np.minimum(ELLS * (ELLS + 1) * width**2, 100)) / (levels * _ARCMINUTE) ** 2
 
 
@@ -177,9 +147,7 @@ def _curve(values: ArrayLike, what: str, low: float, high: float) -> Array:
     """
     curve = real_array(values, what)
     if curve.ndim != 1 or len(curve) < 30 or not (curve >= 0).all():
-        raise InputError(
-            f"{what} must list a number, 0 or more, for each multipole from 0 to at least 30."
-        )
+        raise InputError(f"{what} must list a number, 0 or more, for each ℓ from 0 to at least 30.")
     within(curve.min(where=curve > 0, initial=1e300), f"The least value of {what}", low, high)
     if curve[-1] == len(curve) - 1:
         raise InputError(f"{what} lists the multipoles themselves. Give the column of the noise.")
@@ -194,38 +162,30 @@ def _share(low: float, high: float) -> Array:
 
 @lru_cache(maxsize=4)
 def _planck(cosmology: Cosmology) -> Array:
-    """Its inverse noise of T, E and κ."""
-    maps = _maps(_PLANCK["beam"], _PLANCK["noise"], _PLANCK["polarization"], None, None)
+    """Planck's inverse noise of T, E and κ."""
+    maps = _white_noise(_PLANCK["beam"], _PLANCK["noise"], _PLANCK["polarization"])
     maps[1, ELLS < 30] /= _PLANCK_LOW_ELL
-    return np.vstack(
-        [maps, _share(*_PLANCK_LENSING) / cmb_lensing.reconstruction_noise(cosmology, *maps)]
-    )
+    kappa = _share(*_PLANCK_LENSING) / cmb_lensing.reconstruction_noise(cosmology, *maps)
+    return np.vstack([maps, kappa])
 
 
-def _information(c: Spectra, slopes: Spectra, experiment: _Experiment, delensed: bool) -> Array:
-    """The matrix over `cmb_spectra.quantities`, for the whole sky."""
-    inverse, used = experiment
+def _information(c: Spectra, slopes: Spectra, used: Array, inverse: Array, delensed: bool) -> Array:
+    """The matrix over `cmb_spectra.quantities`, for the whole sky.
+
+    `used` is each band's share in TT, in TE and EE, and in κ. `inverse` is 1/noise of T, E and κ.
+    """
     left = cmb_lensing.remaining_share(c.kk, inverse[2] * used[2]) if delensed else 1
-    (tt, te, ee), changes = (
-        left * np.array([x.tt, x.te, x.ee])
-        + (1 - left) * np.array([x.plain_tt, x.plain_te, x.plain_ee])
-        for x in (c, slopes)
-    )
+    both = ([[x.tt, x.te, x.ee], [x.plain_tt, x.plain_te, x.plain_ee]] for x in (c, slopes))
+    (tt, te, ee), changes = (left * np.array(a) + (1 - left) * np.array(b) for a, b in both)
     # In units of each map's rms, E has variance 1, and its correlation with T is r.
     t, e, kappa = np.sqrt(inverse / (1 + inverse * [tt, ee, c.kk]))
     r, (d_tt, d_te, d_ee) = te * t * e, changes * np.array([t * t, t * e, e * e])[:, None]
     # Three independent data: EE; what it does not predict of TE; and what neither predicts of TT.
     cross = (d_te - r * d_ee) / np.sqrt(1 - r**2)
     rest = (d_tt - 2 * r * d_te + r**2 * d_ee) / (1 - r**2)
-    modes = np.sqrt(used * np.diff(EDGES**2) / 2)
-    rows = np.hstack(
-        [
-            d_ee * modes[1],
-            2**0.5 * cross * modes[1],
-            rest * modes[0],
-            slopes.kk * kappa**2 * modes[2],
-        ]
-    )
+    data = np.array([d_ee, 2**0.5 * cross, rest, slopes.kk * kappa**2])
+    modes = used[[1, 1, 0, 2], None] * np.diff(EDGES**2) / 2
+    rows = np.concatenate(data * np.sqrt(modes), axis=1)
     return rows @ rows.T
 
 

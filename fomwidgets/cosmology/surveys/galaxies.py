@@ -14,8 +14,9 @@ Every length is in Mpc. In Mpc/h, a derivative in h would move the features of P
 and credit the survey with a measurement of h that it does not make.
 """
 
-from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple, get_args
+from dataclasses import replace
+from functools import partial
+from typing import Literal, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -28,16 +29,16 @@ from fomwidgets.core.linalg import Array
 from fomwidgets.cosmology.physics import acoustic_errors, background, linear_power
 from fomwidgets.cosmology.physics.fiducial import Cosmology
 from fomwidgets.cosmology.physics.growth import growth
+from fomwidgets.cosmology.physics.survey_model import Compressed
 from fomwidgets.cosmology.surveys import arguments
 from fomwidgets.cosmology.surveys.builders import remembered
-from fomwidgets.cosmology.surveys.compression import Compressed
 
 Damping = Literal["free", "shared", "known"]
 
 NAMES = (*background.PARAMETERS, "ns", "logA")
 
 _MOST_TRACERS, _MOST_BINS, _BINS_IN_RANGE = 6, 100, 10
-_GLOBAL, _PER_BIN = 5, 4  # how many `Clustering` quantities are of each sort
+_GLOBAL, _PER_BIN = 5, 4  # how many `_quantities` are of each sort
 _K_RULE, _MU_RULE = acoustic_errors.gauss(64, 0, 1).T, acoustic_errors.gauss(6, 0, 1).T
 
 
@@ -101,38 +102,22 @@ def galaxy_survey(
     tracers = _tracers(len(edges) - 1, density, bias, redshift_error)
     reconstruction = within(reconstruction, "reconstruction (a fraction)", 0, 1)
 
-    k = cosmology.h * (k_min + (k_max - k_min) * _K_RULE[0])
-    modes = np.outer(cosmology.h * (k_max - k_min) * _K_RULE[1] * k**2, _MU_RULE[1]) / (
-        2 * np.pi**2
-    )
-    bins = _bins(edges, cosmology)
-    by_bin = _information(bins, tracers, k, modes, reconstruction, cosmology)
-    information = _joined(arguments.sky_area(area) * bins.volume[:, None, None] * by_bin, damping)
-    quantities = Clustering(tuple(bins.z.tolist()))
-    return Compressed(
-        linear_power.with_amplitude(cosmology), NAMES, quantities, information
-    ).fisher()
+    per_area = _information(edges, tracers, (k_min, k_max), reconstruction, cosmology)
+    information = _joined(arguments.sky_area(area) * per_area, damping)
+    quantities = partial(_quantities, tuple(((edges[1:] + edges[:-1]) / 2).tolist()))
+    center = linear_power.with_amplitude(cosmology)
+    return Compressed(center, NAMES, quantities, information).fisher()
 
 
-@dataclass(frozen=True)
-class Clustering:
+def _quantities(redshifts: tuple[float, ...], values: background.Values) -> Array:
     """`linear_power.early` and ns; then each bin's ln D_M, ln D_H, ln √(A_s D²) and f."""
-
-    redshifts: tuple[float, ...]
-
-    def __call__(self, values: background.Values) -> Array:
-        rows = background.rows_of(values)
-        found = background.distances(rows, background.grid(self.redshifts), early=False)
-        ln_d, rate = growth(rows, self.redshifts)
-        by_bin = (
-            np.log(found.transverse),
-            np.log(found.hubble),
-            ln_d + np.reshape(values["logA"], (-1, 1)) / 2,
-            rate,
-        )
-        return np.column_stack(
-            [linear_power.early(values), values["ns"], np.dstack(by_bin).reshape(len(rows), -1)]
-        )
+    rows = background.rows_of(values)
+    found = background.distances(rows, background.grid(redshifts), early=False)
+    ln_d, rate = growth(rows, redshifts)
+    amplitude = ln_d + np.reshape(values["logA"], (-1, 1)) / 2
+    by_bin = np.dstack([np.log(found.transverse), np.log(found.hubble), amplitude, rate])
+    shape = linear_power.early(values), values["ns"]
+    return np.column_stack([*shape, by_bin.reshape(len(rows), -1)])
 
 
 def beyond_bao(model: Compressed, share: float) -> Fisher:
@@ -149,99 +134,69 @@ def beyond_bao(model: Compressed, share: float) -> Fisher:
     return replace(model, information=information).fisher()
 
 
-class _Tracers(NamedTuple):
-    """The arguments of these names, each of shape (bins, 1, 1, tracers), to broadcast over k and μ."""
-
-    density: Array
-    bias: Array
-    redshift_error: Array
-
-
-class _Bins(NamedTuple):
-    """Each bin's middle and width in redshift, its volume per deg², D_H, ln D and f."""
-
-    z: Array
-    width: Array
-    volume: Array
-    hubble: Array
-    ln_growth: Array
-    rate: Array
-
-
-def _tracers(bins: int, density: ArrayLike, bias: ArrayLike, error: ArrayLike) -> _Tracers:
+def _tracers(bins: int, density: ArrayLike, bias: ArrayLike, error: ArrayLike) -> Array:
+    """These three arguments, checked and stacked, shape (3, tracers, bins)."""
     given = (
-        all_within(density, "density (per deg² and unit redshift)", 0, 1e7),
+        arguments.galaxy_density(density),
         all_within(bias, "bias", 0.1, 20),
         all_within(error, "redshift_error (for photometric redshifts, use bao_survey)", 0, 0.005),
     )
     count = len(given[0]) if given[0].ndim == 2 else 1
-    for name, array in zip(_Tracers._fields, given, strict=True):
+    for name, array in zip(("density", "bias", "redshift_error"), given, strict=True):
         if array.shape not in ((), (bins,), (count, 1), (count, bins)) or count > _MOST_TRACERS:
             raise InputError(
                 f"{name} has the shape {array.shape}. It must be one number, one for each of the "
-                f"{bins} bins, "
-                "or a row of either for each tracer. density has a row for each, and at most "
-                f"{_MOST_TRACERS}."
+                f"{bins} bins, or a row of either for each tracer. density has a row for each, and "
+                f"at most {_MOST_TRACERS}."
             )
-    if given[0].max() < 0.1:
-        raise InputError(
-            f"density is at most {given[0].max():g}, and must reach 0.1 in some bin. It counts "
-            "galaxies per deg² and per unit redshift (typically 1000), not per volume."
-        )
-    return _Tracers(*(np.broadcast_to(x, (count, bins)).T[:, None, None] for x in given))
-
-
-def _bins(edges: Array, cosmology: Cosmology) -> _Bins:
-    z, width = (edges[1:] + edges[:-1]) / 2, np.diff(edges)
-    found = background.distances(cosmology.point, background.grid((*z.tolist(), *edges.tolist())))
-    middles, ends = np.split(np.radians(found.transverse) ** 2 * found.hubble, [len(z)])
-    volume = width * (ends[:-1] + 4 * middles + ends[1:]) / 6  # by Simpson's rule
-    ln_growth, rate = growth(cosmology.point[None], tuple(z.tolist()))[:, 0]
-    return _Bins(z, width, volume, found.hubble[: len(z)], ln_growth, rate)
+    return np.array([np.broadcast_to(array, (count, bins)) for array in given])
 
 
 def _information(
-    bins: _Bins,
-    tracers: _Tracers,
-    k: Array,
-    modes: Array,
-    reconstruction: float,
-    cosmology: Cosmology,
+    edges: Array, tracers: Array, k_range: ArrayLike, reconstruction: float, cosmology: Cosmology
 ) -> Array:
-    """Each bin's matrix for a unit volume. Arrays have the axes (bin, k, μ, tracer).
+    """Each bin's matrix for one deg². Arrays here have the last of the axes (tracer, μ, bin, k).
 
-    It is over the global and the bin's own `Clustering` quantities; ln σ_v² and ln σ_p²; then each
+    It is over the global and the bin's own `_quantities`; ln σ_v² and ln σ_p²; then each
     tracer's bias, and the shot noise of each pair.
     """
-    z, width, volume, hubble, ln_growth, f0 = (x[:, None, None, None] for x in bins)
-    shape = linear_power.spectrum(cosmology, k, bins.z)
-    smooth, rate, smooth_tilt = (
-        x[..., None, None] for x in (shape.smooth, shape.rate, shape.smooth_tilt)
-    )
-    wiggles, wiggles_tilt = (x[..., None, None] for x in (shape.wiggles, shape.wiggles_tilt))
-    k, mu2, f = k[:, None, None], _MU_RULE[0][:, None] ** 2, f0 + rate[0]
-    number = tracers.density * width / volume
+    z, width = (edges[1:] + edges[:-1]) / 2, np.diff(edges)[:, None]
+    found = background.distances(cosmology.point, background.grid((*z.tolist(), *edges.tolist())))
+    volume = acoustic_errors.volumes(edges, found.transverse, found.hubble)[:, None]
+    ln_growth, f0 = growth(cosmology.point[None], tuple(z.tolist()))[:, 0, :, None]
+    density, bias, redshift_error = tracers[:, :, None, :, None]
+    number, error_length = density * width / volume, (1 + z) * found.hubble[: len(z)]
 
-    sigma_p2, sampling = _displacement(bins, number, tracers.bias, cosmology)
-    sigma_v2 = sigma_p2 * (1 - reconstruction * sampling) ** 2
-    radial = (1 + f0) ** 2 - 1
+    k_min, k_max = np.multiply(k_range, cosmology.h)
+    k, dk = k_min + (k_max - k_min) * _K_RULE[0], (k_max - k_min) * _K_RULE[1]
+    mu2, d_mu = _MU_RULE[0, :, None, None] ** 2, _MU_RULE[1, :, None, None]
+    smooth, rate, wiggles, smooth_tilt, wiggles_tilt = linear_power.spectrum(cosmology, k, z)
+    f = f0 + rate[0]
+
+    # σ_p² = ∫ P dk / 6π². How much of it is undone depends on nP at k = 0.14 h/Mpc and μ = 0.6.
+    all_k = np.exp(linear_power.LN_K[::10])
+    power = np.exp(linear_power.spectrum(cosmology, all_k, z).smooth[0] + 2 * ln_growth)
+    sigma_p2 = np.trapezoid(power * all_k, np.log(all_k))[:, None] / (6 * np.pi**2)
+    typical = power[:, np.searchsorted(all_k, 0.14 * cosmology.h)]
+    sampling = typical * (number * (bias + 0.6**2 * f0) ** 2).sum(axis=0).ravel()
+    undone = reconstruction * np.array([[acoustic_errors.efficiency(x)] for x in sampling])
+    sigma_v2, radial = sigma_p2 * (1 - undone) ** 2, (1 + f0) ** 2 - 1
+
     blur, fingers = k**2 * sigma_v2 * (1 + radial * mu2), (k * f0) ** 2 * sigma_p2 * mu2
     damped, softened = np.exp(-blur), fingers / (1 + fingers)
     ln_power = 2 * ln_growth + smooth[0] + wiggles[0] * damped - np.log1p(fingers)
-    errors = (k * tracers.redshift_error * (1 + z) * hubble) ** 2 * mu2
+    errors = (k * redshift_error * error_length[:, None]) ** 2 * mu2
     unit = np.sqrt(number * np.exp(ln_power - errors))
-    signal = unit * (tracers.bias + f * mu2)  # s √n
+    signal = unit * (bias + f * mu2)  # s √n
 
     # The slopes of that, in ln k and in μ² first.
     by_blur = -wiggles[0] * damped * blur
     by_ln_k = signal * (smooth_tilt + wiggles_tilt * damped + 2 * by_blur - 2 * softened) / 2
     by_mu2 = signal * (by_blur * radial / (1 + radial * mu2) - softened / mu2) / 2 + unit * f
-    turn, own = 2 * mu2 * (1 - mu2) * by_mu2, np.eye(signal.shape[-1])
+    turn, own = 2 * mu2 * (1 - mu2) * by_mu2, np.eye(len(signal))[..., None, None, None]
+    early = zip(smooth[1:], wiggles[1:], rate[1:], strict=True)
     slopes = [
-        *(
-            signal * (smooth[i] + wiggles[i] * damped) / 2 + unit * mu2 * rate[i]
-            for i in range(1, 5)
-        ),
+        *(signal * (d_s + d_w * damped) / 2 + unit * mu2 * d_f for d_s, d_w, d_f in early),
         signal * np.log(k / linear_power.PIVOT) / 2,
         turn - (1 - mu2) * by_ln_k - signal,
         -turn - mu2 * by_ln_k - signal / 2,
@@ -249,52 +204,30 @@ def _information(
         unit * mu2,
         signal * by_blur / 2,
         -signal * softened / 2,
-        *(unit * row for row in own),
+        *(unit * own),
     ]
-    return _traces(signal, np.array(slopes), modes)
-
-
-def _displacement(
-    bins: _Bins, number: Array, bias: Array, cosmology: Cosmology
-) -> tuple[Array, Array]:
-    """∫ P dk / 6π², and how much of the best reconstruction these galaxies allow."""
-    k = np.exp(linear_power.LN_K[::10])
-    power = np.exp(
-        linear_power.spectrum(cosmology, k, bins.z).smooth[0] + 2 * bins.ln_growth[:, None]
-    )
-    variance = np.trapezoid(power * k, np.log(k)) / (6 * np.pi**2)
-    typical = power[:, np.searchsorted(k, 0.14 * cosmology.h)]
-    sampling = typical * (number * (bias + 0.6**2 * bins.rate[:, None, None, None]) ** 2).sum(
-        axis=(1, 2, 3)
-    )
-    return variance[:, None, None, None], np.array([*map(acoustic_errors.efficiency, sampling)])[
-        :, None, None, None
-    ]
+    return _traces(signal, np.array(slopes), volume * k**2 * dk * d_mu / (2 * np.pi**2))
 
 
 def _traces(u: Array, slopes: Array, modes: Array) -> Array:
     """½ Σ modes × tr(C⁻¹ ∂C C⁻¹ ∂C) in each bin, for C = 1 + u uᵀ: in these `slopes`, then the noises."""
-    count, root = u.shape[-1], np.sqrt(1 + np.vecdot(u, u))[..., None]
+    root = np.sqrt(1 + (u * u).sum(axis=0))
 
-    def whitened(v: Array) -> Array:
-        return v - u * np.vecdot(u, v)[..., None] / (root * (1 + root))
+    def whitened(stack: Array) -> Array:
+        return stack - u * (u * stack).sum(axis=1, keepdims=True) / (root * (1 + root))
 
     # Each ∂C is a bᵀ + b aᵀ. Its entries on and above the diagonal hold all of the trace.
-    i, j = np.triu_indices(count)
-    noise = whitened(np.eye(count)[:, None, None, None, :] + 0 * u)
-    a, b = (
-        np.concatenate([whitened(slopes), noise[i]]),
-        np.concatenate([0 * slopes + u / root, noise[j]]),
-    )
-    entries = (a[..., i] * b[..., j] + a[..., j] * b[..., i]) * np.sqrt(
-        modes[..., None] / (1 + (i == j))
-    )
-    rows = entries.reshape(len(a), len(u), -1).swapaxes(0, 1)
+    (i, j), noise = np.triu_indices(len(u)), whitened(np.eye(len(u))[..., None, None, None])
+    a = np.concatenate([whitened(slopes), noise[i]])
+    b = np.concatenate([np.broadcast_to(u / root, slopes.shape), noise[j]])
+    weights = np.sqrt(np.multiply.outer(1 / (1 + (i == j)), modes))
+    by_bin = np.moveaxis((a[:, i] * b[:, j] + a[:, j] * b[:, i]) * weights, -2, 0)
+    rows = by_bin.reshape(len(by_bin), len(a), -1)
     return rows @ rows.mT
 
 
 def _joined(by_bin: Array, damping: str) -> Array:
-    """One matrix over all the `Clustering` quantities, with the nuisance parameters marginalized."""
+    """One matrix over all the `_quantities`, with the nuisance parameters marginalized."""
     kept = _GLOBAL + _PER_BIN
     size = _GLOBAL + _PER_BIN * len(by_bin)
     whole = np.zeros((size + 2, size + 2))

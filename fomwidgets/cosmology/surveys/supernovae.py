@@ -3,7 +3,6 @@
 The absolute magnitude is marginalized within each survey, so two surveys never share it.
 """
 
-import math
 from dataclasses import replace
 
 import numpy as np
@@ -17,10 +16,9 @@ from fomwidgets.core.linalg import Array
 from fomwidgets.cosmology.physics.fiducial import Cosmology
 from fomwidgets.cosmology.physics.measurements import Measurements
 from fomwidgets.cosmology.surveys import arguments
-from fomwidgets.cosmology.surveys.arguments import per_bin
 from fomwidgets.cosmology.surveys.builders import remembered
 
-_MAGNITUDES_PER_VELOCITY = 5 / math.log(10) / 299792.458  # per km/s, times z
+_MAGNITUDES_PER_VELOCITY = 5 / np.log(10) / 299792.458  # per km/s, times z
 _MOST_REDSHIFTS = 5000
 
 
@@ -82,11 +80,9 @@ def supernova_survey(
         raise InputError("One bin measures only the absolute magnitude. Give three or more edges.")
     counts = all_within(counts, "counts", 0, 1e8)
     if counts.shape != (bins,):
-        raise InputError(
-            f"counts must have one number for each of the {bins} bins, not shape {counts.shape}."
-        )
-    scatter = per_bin(scatter, "scatter (in mag)", 0.001, 1, bins)
-    floor = per_bin(floor, "floor (in mag)", 0, 0.2, bins)
+        raise InputError(f"counts has shape {counts.shape}. Give one for each of the {bins} bins.")
+    scatter = arguments.per_bin(scatter, "scatter (in mag)", 0.001, 1, bins)
+    floor = arguments.per_bin(floor, "floor (in mag)", 0, 0.2, bins)
     drift = within(drift, "drift (in mag)", 0, 0.2)
     lensing = within(lensing, "lensing (in mag per unit redshift)", 0, 0.5)
     velocity = within(velocity, "velocity (in km/s)", 0, 3000)
@@ -123,7 +119,7 @@ def supernovae_from_covariance(
         In ommh2, ombh2, h, omegak, w0, wa and mnu.
     """
     cosmology = arguments.fiducial(cosmology)
-    z = arguments.redshift_list(redshifts, fewest=2, most=_MOST_REDSHIFTS)
+    z = arguments.redshift_list(redshifts, "redshifts", 2, _MOST_REDSHIFTS)
     matrix, offset = _checked_covariance(covariance, len(z)), np.ones(len(z))
     return Measurements.from_covariance(["mu"] * len(z), z, matrix, offset).fisher(cosmology)
 
