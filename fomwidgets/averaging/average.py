@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from fomwidgets.averaging.comparison import checked_names, checked_priors
+from fomwidgets.averaging.comparison import ModelPriors, checked_names, checked_priors
 from fomwidgets.averaging.mixture import Mixture
 from fomwidgets.averaging.run import Run
 from fomwidgets.chains.chain import Chain
@@ -60,10 +60,7 @@ def runs_of(chains: Mapping[str, Chain], parameter: str) -> dict[str, Run]:
 
 
 def mixture_of_runs(
-    runs: Mapping[str, Run],
-    parameter: str,
-    model_priors: Mapping[str, float] | None,
-    notes: Sequence[str],
+    runs: Mapping[str, Run], parameter: str, model_priors: ModelPriors, notes: Sequence[str]
 ) -> Mixture:
     """Mix runs whose evidences can be compared."""
     priors = checked_priors(runs, model_priors)

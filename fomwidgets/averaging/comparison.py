@@ -18,6 +18,7 @@ from fomwidgets.core.jeffreys import describe_evidence
 from fomwidgets.core.linalg import Array
 
 MAX_MODELS = 1000
+ModelPriors = Mapping[str, float] | None
 
 
 def compare_models(
@@ -125,7 +126,7 @@ def checked_names(models: Mapping[str, object]) -> list[str]:
     return list(models)
 
 
-def checked_priors(names: Iterable[str], weights: Mapping[str, float] | None) -> dict[str, float]:
+def checked_priors(names: Iterable[str], weights: ModelPriors) -> dict[str, float]:
     """The models' prior weights, in order."""
     given = dict.fromkeys(names, 1.0)
     for name, weight in (weights or {}).items():

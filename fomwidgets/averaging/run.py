@@ -15,7 +15,7 @@ from fomwidgets.chains.stated_prior import Bounds
 from fomwidgets.core.errors import InputError
 from fomwidgets.core.jit import kernel
 from fomwidgets.core.linalg import Array
-from fomwidgets.core.models import Model, widened
+from fomwidgets.core.parameters import LOWER_BOUNDS
 from fomwidgets.core.priors import RunPrior, Uniform, prior_record
 
 _BINS, _QUANTILES = 1024, (1e-5, 0.25, 0.75, 1 - 1e-5)  # of the smoothed density
@@ -90,12 +90,10 @@ class Run:
 
     def widened(self, width: float) -> Run:
         """The run that priors `width` times as wide on the extensions would have given."""
-        chain = self.chain
-        old = Model("run", {name: Uniform(*chain.bounds[name]) for name in self.extensions})
-        ratio = np.ones(len(chain))
-        for name, prior in widened(old, width, self.extensions).priors.items():
-            assert isinstance(prior, Uniform)
+        chain, ratio = self.chain, np.ones(len(self.chain))
+        for name, pivot in self.extensions.items():
             low, high = chain.bounds[name]
+            prior = Uniform(low, high).widened(width, pivot, LOWER_BOUNDS.get(name, -math.inf))
             below, above = chain.reaches_bounds(name)
             if (below and prior.low < low) or (above and prior.high > high):
                 raise InputError(

@@ -12,11 +12,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fomwidgets.chains.comparable import ln_bayes_factor
-from fomwidgets.chains.row_checks import KeptRows, check_names, checked_bounds
 from fomwidgets.chains.samples import Samples
-from fomwidgets.chains.stated_prior import Bounds, StatedPrior
-from fomwidgets.core.checks import finite
+from fomwidgets.chains.stated_prior import UNBOUNDED, Bounds, StatedPrior
+from fomwidgets.core.checks import distinct_parameters, finite, real_array
 from fomwidgets.core.errors import InputError, quoted, unknown
+from fomwidgets.core.linalg import Array
 from fomwidgets.core.priors import RunPrior
 
 
@@ -103,19 +103,22 @@ class Chain(Samples):
         joint_prior: bool = False,
         notes: Iterable[str] = (),
     ) -> None:
-        rows = KeptRows(samples, weights)
-        columns = {name: rows.of(samples[name], name) for name in samples}
+        _check_names(names := list(samples) if hasattr(samples, "keys") else [])
+        length = len(_column(samples[names[0]], f"The samples of {names[0]!r}", None))
+        shares = _shares(np.ones(length) if weights is None else weights, length)
+        rows = np.flatnonzero(shares) if shares.min() == 0 else None
+        columns = {name: _kept(samples[name], name, length, rows) for name in names}
         by_row = {"ln_posterior": ln_posterior, "ln_prior": ln_prior, "chain_index": chain_index}
         if odd := [name for name, x in (priors or {}).items() if not isinstance(x, RunPrior)]:
             raise InputError(
                 f"The prior on {odd[0]!r} must be a Normal; give a flat one as bounds."
             )
-        ranges = checked_bounds(bounds or {}, columns)
+        ranges = _checked_bounds(bounds or {}, columns)
         listed = tuple(unknown_priors), tuple(hidden_cuts), tuple(unnormalized)
         vars(self).update(
-            {name: x if x is None else rows.of(x, name) for name, x in by_row.items()},
+            {name: x if x is None else _kept(x, name, length, rows) for name, x in by_row.items()},
             samples=columns,
-            weights=rows.weights,
+            weights=_kept(shares, "weights", length, rows),
             ln_evidence=None if ln_evidence is None else finite(ln_evidence, "ln_evidence"),
             ln_evidence_error=abs(finite(ln_evidence_error, "ln_evidence_error")),
             prior=StatedPrior(ranges, dict(priors or {}), *listed, prior_is_assumed, joint_prior),
@@ -129,7 +132,7 @@ class Chain(Samples):
 
     def under(self, prior: StatedPrior) -> Chain:
         """These samples, said to have been drawn under this prior. Its bounds must hold them."""
-        return self._but(prior=replace(prior, bounds=checked_bounds(prior.bounds, self.samples)))
+        return self._but(prior=replace(prior, bounds=_checked_bounds(prior.bounds, self.samples)))
 
     def with_evidence(self, ln_evidence: float, error: float = 0.0) -> Chain:
         """This run with a ln Z that was computed apart from it."""
@@ -142,7 +145,7 @@ class Chain(Samples):
         They become its bounds, and their densities join `ln_posterior`. Its other priors are taken
         to be normalized already, so pass ``{}`` if all were.
         """
-        stated = checked_bounds(ranges, self.samples)
+        stated = _checked_bounds(ranges, self.samples)
         if known := [x for x in stated if not self.prior_is_assumed and x not in self.unnormalized]:
             raise InputError(
                 f"The run's normalized prior on {quoted(known)} would count twice. Leave that range out."
@@ -184,7 +187,7 @@ class Chain(Samples):
         new = {name: name for name in self.names} | {**(mapping or {}), **names}
         if missing := [name for name in new if name not in self.samples]:
             raise unknown("parameter", missing[0], self.names)
-        check_names(list(new.values()))
+        _check_names(list(new.values()))
         simpler = self.simpler
         return self._but(
             samples={new[name]: column for name, column in self.samples.items()},
@@ -199,3 +202,65 @@ class Chain(Samples):
         if self.ln_evidence is not None:
             lines.append(f"ln Z = {self.ln_evidence:.3f} ± {self.ln_evidence_error:.3f}")
         return "\n  ".join([*lines, *self.notes])
+
+
+def _check_names(names: list[Any]) -> None:
+    if not names or not all(isinstance(name, str) for name in names):
+        raise InputError("samples must map one or more names, as strings, to arrays.")
+    distinct_parameters(names)
+
+
+def _column(values: Any, what: str, length: int | None) -> Array:
+    column = real_array(values, what)
+    if column.ndim != 1 or not len(column) or length not in (None, len(column)):
+        wanted = length or "one or more"
+        raise InputError(f"{what} must be a list of {wanted} numbers, not of shape {column.shape}.")
+    return column
+
+
+def _shares(weights: ArrayLike, length: int) -> Array:
+    """The weights, scaled to sum to 1."""
+    shares = _column(weights, "The weights", length)
+    if not (shares.min() >= 0 and (most := shares.max()) < np.inf):
+        row = int(np.argmin((shares >= 0) & (shares < np.inf)))
+        problem = f"Weights must be finite and not negative, but row {row} has {shares[row]:g}."
+        raise InputError(f"{problem} For log weights, pass np.exp(weights - weights.max()).")
+    if not most:
+        raise InputError("Every weight is zero, so the chain holds no posterior.")
+    shares = shares / most
+    return shares / shares.sum()
+
+
+def _kept(values: ArrayLike, name: str, length: int, rows: Array | None) -> Array:
+    """These rows of a column, or else all of them, as a copy that cannot be changed."""
+    column = _column(values, f"The samples of {name!r}", length)
+    column = column.copy() if rows is None else column[rows]
+    if not (is_finite := np.isfinite(column)).all():
+        row = is_finite.argmin() if rows is None else rows[is_finite.argmin()]
+        raise InputError(f"{name!r} is NaN or infinite in row {row}. Remove that row.")
+    column.flags.writeable = False
+    return column
+
+
+def _checked_bounds(bounds: Mapping[str, Any], columns: Mapping[str, Array]) -> dict[str, Bounds]:
+    """Each column's (low, high) as floats, which must hold its samples. None stands for no limit."""
+    checked = {}
+    for name, ends in bounds.items():
+        if name not in columns:
+            raise unknown("parameter to bound:", name, columns)
+        try:
+            pairs = zip(ends, UNBOUNDED, strict=True)
+            low, high = (float(limit if end is None else end) for end, limit in pairs)
+        except (TypeError, ValueError):
+            low = high = np.nan
+        if not low < high:
+            raise InputError(f"The bounds of {name!r} must be (low, high) in order, not {ends!r}.")
+        least, most = columns[name].min(), columns[name].max()
+        slack = 1e-5 * max(abs(least), abs(most))  # files round their samples
+        if least < low - slack or most > high + slack:
+            raise InputError(
+                f"The samples of {name!r} run from {least:g} to {most:g}, outside its bounds "
+                f"({low:g}, {high:g}). Check the bounds and their units."
+            )
+        checked[name] = low, high
+    return checked

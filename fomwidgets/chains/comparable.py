@@ -140,12 +140,10 @@ def _unnormalized(runs: Runs, own: Collection[str]) -> InputError:
     lacking = {name: {*run.prior.unnormalized * (name in own)} for name, run in runs.items()}
     everywhere = set.intersection(*lacking.values())
     model = next(name for name in own if lacking[name] - everywhere)
-    return InputError(
-        f"Model {model!r}: its prior on {quoted(sorted(lacking[model] - everywhere))} has no "
-        "known range or normalization, and the Bayes factor depends on that.",
-        "with_evidence",
-        "State the range in the run's files, or give ln Z with .with_evidence().",
-    )
+    names = quoted(sorted(lacking[model] - everywhere))
+    problem = f"Model {model!r}: the prior on {names} has no known range, on which ln B depends."
+    remedy = "State the range in the run's files, or give ln Z with .with_evidence()."
+    return InputError(problem, "with_evidence", remedy)
 
 
 def _by_nesting(runs: Runs, found: Evidences) -> list[str]:

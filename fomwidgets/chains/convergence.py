@@ -48,7 +48,5 @@ def split_r_hat(deviations: Array, weights: Array, lengths: Array) -> float:
 def _block_sums(terms: Array, lengths: Array, counts: Array) -> Array:
     """The sums over this many equal blocks of each chain."""
     place = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
-    first, length, count = (
-        np.repeat(x, counts) for x in (np.cumsum(lengths) - lengths, lengths, counts)
-    )
+    first, length, count = np.repeat([np.cumsum(lengths) - lengths, lengths, counts], counts, 1)
     return np.add.reduceat(terms, first + place * length // count)

@@ -83,8 +83,16 @@ def estimated(chain: Samples) -> LnEstimate:
     ln_mean = float(scipy.special.logsumexp(ln_ratios, b=weights))
     terms = weights * (np.exp(ln_ratios - ln_mean) - 1)
     variance += variance_of_sum(terms, chain.lengths) if in_order else terms @ terms
-    error = math.sqrt(variance)
-    _check_result(error, _tail_index(ln_ratios, weights), min(mismatch))
+    if not (error := math.sqrt(variance)) <= _MOST_ERROR:
+        problem = f"The run's ln Z has an error of {error:.1f}, over the limit of {_MOST_ERROR}."
+        longer = math.ceil(2 * min(error, 3) ** 2 / _MOST_ERROR**2)
+        raise InputError(problem, "burn_in", f"Run it for about {longer} times as long.")
+    if _tail_index(ln_ratios, weights) > _HEAVIEST or min(mismatch) > _MOST_MISMATCH:
+        raise InputError(
+            "The run's samples do not follow its ln posterior closely enough for an evidence. Check that "
+            "its columns are exactly the parameters that were sampled, and that ln posterior is theirs. "
+            "If so, run it for at least 3 times as long, or use a nested sampler."
+        )
     return LnEstimate(-ln_mean, error)
 
 
@@ -139,16 +147,3 @@ def _tail_index(ln_ratios: Array, weights: Array) -> float:
     order = np.argsort(-ln_ratios)
     tail = order[: np.searchsorted(np.cumsum(weights[order]), _TAIL) + 1]
     return float(np.average(ln_ratios[tail], weights=weights[tail]) - ln_ratios[tail[-1]])
-
-
-def _check_result(error: float, tail_index: float, mismatch: float) -> None:
-    if not error <= _MOST_ERROR:
-        problem = f"The run's ln Z has an error of {error:.1f}, over the limit of {_MOST_ERROR}."
-        longer = math.ceil(2 * min(error, 3) ** 2 / _MOST_ERROR**2)
-        raise InputError(problem, "burn_in", f"Run it for about {longer} times as long.")
-    if tail_index > _HEAVIEST or mismatch > _MOST_MISMATCH:
-        raise InputError(
-            "The run's samples do not follow its ln posterior closely enough for an evidence. Check that "
-            "its columns are exactly the parameters that were sampled, and that ln posterior is theirs. "
-            "If so, run it for at least 3 times as long, or use a nested sampler."
-        )

@@ -1,8 +1,7 @@
 """Polynomials in a chain's parameters, which stay tame beyond its samples."""
 
-from collections.abc import Sequence
+import math
 from dataclasses import dataclass
-from functools import cache
 from itertools import combinations_with_replacement
 
 import numpy as np
@@ -31,7 +30,8 @@ class Domain:
 
 def terms(u: Array, degree: int) -> Array:
     """Every product of up to `degree` of the columns of u, from 1 upwards: shape (N, terms)."""
-    factors = _factors(u.shape[1], degree)
+    columns = range(u.shape[1])
+    factors = [x for n in range(degree + 1) for x in combinations_with_replacement(columns, n)]
     found = np.ones((len(factors), len(u)))
     for i, factor in enumerate(factors[1:], 1):
         np.multiply(found[factors.index(factor[:-1])], u[:, factor[-1]], out=found[i])
@@ -40,9 +40,4 @@ def terms(u: Array, degree: int) -> Array:
 
 def count(k: int, degree: int) -> int:
     """How many `terms` there are."""
-    return len(_factors(k, degree))
-
-
-@cache
-def _factors(k: int, degree: int) -> Sequence[tuple[int, ...]]:
-    return [x for n in range(degree + 1) for x in combinations_with_replacement(range(k), n)]
+    return math.comb(k + degree, k)

@@ -108,9 +108,7 @@ class Samples:
         size, worst = self.effective_size_of(*names), max(names, key=self.r_hat, default=None)
         longer = 1.5 * least / size
         if worst and (r_hat := self.r_hat(worst)) > _MOST_R_HAT:
-            problem = (
-                f"has not converged in {worst!r}: its chains have a split R-hat of {r_hat:.2f}"
-            )
+            problem = f"has not converged in {worst!r}: it has a split R-hat of {r_hat:.2f}"
             need = f"under {_MOST_R_HAT}"
             if math.isfinite(r_hat):  # it is not, if no chain has moved
                 longer = max(longer, (r_hat**2 - 1) / (_GOOD_R_HAT**2 - 1))
@@ -120,10 +118,9 @@ class Samples:
         else:
             return
         advice = f"Run it for longer: about {math.ceil(min(longer, 1e6)):,} times as long."
+        problem = f"The run {problem}, and {purpose} needs {need}. {advice}"
         remedy = "If its start is at fault, change burn_in=." if self.markov else ""
-        raise InputError(
-            f"The run {problem}, and {purpose} needs {need}. {advice}", "burn_in", remedy
-        )
+        raise InputError(problem, "burn_in", remedy)
 
     def reaches_bounds(self, name: str) -> list[bool]:
         """Whether the posterior has weight near the lower and the upper end of a flat prior."""

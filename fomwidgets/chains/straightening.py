@@ -26,11 +26,10 @@ class Linear(NamedTuple):
     shift: Array
     matrix: Array
 
-    def forward(self, x: Array) -> Array:
+    def forward(self, x: Array, sign: int = 1) -> Array:
+        if sign < 0:
+            return x @ np.linalg.inv(self.matrix) + self.shift
         return (x - self.shift) @ self.matrix
-
-    def back(self, z: Array) -> Array:
-        return z @ np.linalg.inv(self.matrix) + self.shift
 
 
 class Shear(NamedTuple):
@@ -45,9 +44,6 @@ class Shear(NamedTuple):
         z[:, self.axis] -= sign * (x[:, self.pairs[0]] * x[:, self.pairs[1]]) @ self.coefficients
         return z
 
-    def back(self, z: Array) -> Array:
-        return self.forward(z, -1)
-
 
 class Bend(NamedTuple):
     """x − across × ((x − center) @ along)², where ``across @ along`` is 0."""
@@ -59,11 +55,8 @@ class Bend(NamedTuple):
     def forward(self, x: Array, sign: int = 1) -> Array:
         return x - np.outer(((x - self.center) @ self.along) ** 2, sign * self.across)
 
-    def back(self, z: Array) -> Array:
-        return self.forward(z, -1)
 
-
-Step = Linear | Shear | Bend
+Step = Linear | Shear | Bend  # with a sign of −1, each undoes itself
 
 
 class Straightening(NamedTuple):
@@ -71,15 +64,11 @@ class Straightening(NamedTuple):
 
     steps: tuple[Step, ...]
 
-    def forward(self, x: Array) -> Array:
-        for step in self.steps:
-            x = step.forward(x)
+    def forward(self, x: Array, sign: int = 1) -> Array:
+        """z from x; or, with a sign of −1, x from z."""
+        for step in self.steps[::sign]:
+            x = step.forward(x, sign)
         return x
-
-    def back(self, z: Array) -> Array:
-        for step in reversed(self.steps):
-            z = step.back(z)
-        return z
 
     @property
     def ln_jacobian(self) -> float:

@@ -59,7 +59,7 @@ def fitted_target(rows: Subsample, others: Subsample, points: Array, seed: int) 
 
     normal = _recent_deviates(seed, 1 + z.shape[1], 0, _DRAWS, _REPLICATES)
     draws, which = best.draws(normal, coverage)
-    x, box = straight.back(draws), np.array([rows.x.min(axis=0), rows.x.max(axis=0)])
+    x, box = straight.forward(draws, -1), np.array([rows.x.min(axis=0), rows.x.max(axis=0)])
     inside = _in_box(x, box)
     ln_ratios = best.ln_density(z, coverage) - rows.ln_posterior
     weights = scipy.special.softmax(ln_ratios + np.log(rows.weights))

@@ -1,18 +1,15 @@
-"""From a file's parameter names to ours, for chains and matrices alike."""
+"""The names of a chain's or a matrix's parameters: as a file lists them, and in our spelling."""
 
 import re
 from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
 
 from fomwidgets.core.errors import InputError
 from fomwidgets.core.parameters import CONVERTIBLE, is_cosmological, standard_name
+from fomwidgets.io import text
 
-CLASS = {
-    "omega_b": "ombh2",
-    "omega_cdm": "omch2",
-    "omega_m": "ommh2",
-    "omega_ncdm": "omnuh2",
-    "Omega_cdm": "omegac",
-}
+CLASS = {"omega_b": "ombh2", "omega_cdm": "omch2", "omega_m": "ommh2", "omega_ncdm": "omnuh2"}
 
 COSMOSIS_SECTION = "cosmological_parameters--"
 COSMOSIS = {
@@ -47,6 +44,26 @@ _MEANINGS: dict[str, Mapping[str, tuple[float, float]]] = {
 }
 _UNAMBIGUOUS = re.compile(r"Omega_.*|h|H_?0|S8")
 _PLAIN = str.maketrans({"Ω": "Omega", "ω": "omega", "σ": "sigma"})
+
+
+class Listed(NamedTuple):
+    """One parameter's line in a ``.paramnames`` file."""
+
+    name: str
+    label: str  # in LaTeX
+    is_derived: bool  # as a star after its name says
+    last: text.Line  # the line's last word, which in CosmicFish's is the fiducial value
+
+
+def read_paramnames(path: Path) -> list[Listed]:
+    """The parameters in order; none if there is no such file."""
+    listed = []
+    for number, line in text.entries(path):
+        name, *rest = line.split("#")[0].split()
+        label = " ".join(rest[:-1] if rest and text.is_number(rest[-1]) else rest)
+        last = number, "".join(rest[-1:])
+        listed.append(Listed(name.removesuffix("*"), label, name.endswith("*"), last))
+    return listed
 
 
 def our_names(

@@ -9,8 +9,8 @@ import xarray as xr
 from fomwidgets.core.errors import InputError, quoted
 from fomwidgets.io import binary
 from fomwidgets.io.chains import table
-from fomwidgets.io.chains.rows import ChainRows, check_size
-from fomwidgets.io.chains.run import Files, Kind, RawRun, unnamed
+from fomwidgets.io.chains.rows import ChainRows, check_size, unnamed
+from fomwidgets.io.chains.run import Files, Kind, RawRun
 
 
 def read_hdf5(files: Files) -> RawRun:
@@ -66,7 +66,7 @@ def read_npy(files: Files) -> RawRun:
         return _by_walker("NumPy", steps, unnamed(steps.shape[2]))
     values = values.reshape(len(values), -1)
     if len(values) <= values.shape[1]:
-        raise InputError(f"{found} A chain has more rows. Transpose it, or use read_fisher.")
+        raise InputError(f"{found} Transpose it to a row for each sample, or use read_fisher.")
     columns = unnamed(values.shape[1])
     return RawRun("NumPy", Kind.UNKNOWN, columns, [ChainRows(values)], headerless=True)
 

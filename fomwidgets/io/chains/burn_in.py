@@ -62,7 +62,7 @@ def without_burn_in(run: RawRun, burn_in: float | None) -> tuple[Array, list[int
         start = int(burn_in) if burn_in >= 1 else min(round(burn_in * len(rows)), len(rows) - 1)
         if start >= len(rows):
             problem = f"A burn-in of {start:,} rows leaves nothing of a chain of {len(rows):,}."
-            raise InputError(problem, "burn_in.long", "Give burn_in= fewer, or a fraction.")
+            raise InputError(problem, "burn_in.long", "Give a smaller burn_in.")
         kept.append(rows.values[start:])
     cut = sum(map(len, run.chains)) - sum(map(len, kept))
     amount = f"{int(burn_in):,} rows" if burn_in >= 1 else f"{100 * float(burn_in):g}%"

@@ -11,14 +11,8 @@ import numpy as np
 from fomwidgets.core.errors import InputError
 from fomwidgets.io import text
 from fomwidgets.io.chains import class_names, cosmomc
-from fomwidgets.io.chains.run import (
-    Files,
-    Kind,
-    RawRun,
-    are_counts,
-    check_temperature,
-    shared_header,
-)
+from fomwidgets.io.chains.rows import shared_header
+from fomwidgets.io.chains.run import Files, Kind, RawRun, are_counts, check_temperature
 
 
 def header(lines: list[text.Line]) -> text.Line | None:
@@ -38,11 +32,11 @@ def read(files: Files) -> RawRun:
     if not info:
         run.notes.append("with no .updated.yaml, the priors and what was held fixed are unknown")
     check_temperature(temperature(info) if info else _temperature_in_columns(run))
-    run.kind = _kind(run, info)
     apply(run, info)
     if evidence := _yaml(files.beside(".logZ")):
         ln_z, error = evidence.get("logZ"), evidence.get("logZstd", "0")
         run.set_evidence(_number(ln_z, "logZ"), _number(error, "logZstd"))
+    run.kind = _kind(run, info)
     return run
 
 

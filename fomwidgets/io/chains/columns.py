@@ -8,7 +8,8 @@ import scipy
 
 from fomwidgets.core.errors import InputError, quoted, unknown
 from fomwidgets.core.linalg import Array
-from fomwidgets.io.chains.run import Kind, RawRun, are_counts, check_distinct
+from fomwidgets.io.chains.rows import check_distinct
+from fomwidgets.io.chains.run import Kind, RawRun, are_counts
 from fomwidgets.io.names import our_names
 
 Names = Sequence[str] | Mapping[str, str] | None
@@ -118,7 +119,7 @@ def rename(ours: dict[str, str], names: Names) -> dict[str, str]:
                 raise unknown("parameter", old, ours.values())
         names = [names.get(new, names.get(own, new)) for own, new in ours.items()]
     if len(names) != len(ours):
-        problem = f"{len(names)} names are given for the {len(ours)} of {quoted(ours.values())}."
+        problem = f"There are {len(names)} names for {len(ours)} columns: {quoted(ours.values())}."
         raise InputError(problem, "names.wrong", "Name them all in order, or map old names to new.")
     check_distinct(list(names), "The list of names")
     return dict(zip(ours, translated(list(names)).values(), strict=True))

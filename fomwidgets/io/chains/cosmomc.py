@@ -7,17 +7,9 @@ from fomwidgets.chains.stated_prior import UNBOUNDED
 from fomwidgets.core.errors import InputError
 from fomwidgets.core.priors import Normal
 from fomwidgets.io import text
-from fomwidgets.io.chains.run import (
-    Files,
-    Kind,
-    RawRun,
-    Recorded,
-    are_counts,
-    check_distinct,
-    check_temperature,
-    unnamed,
-)
-from fomwidgets.io.paramnames import read_paramnames
+from fomwidgets.io.chains.rows import check_distinct, unnamed
+from fomwidgets.io.chains.run import Files, Kind, RawRun, Recorded, are_counts, check_temperature
+from fomwidgets.io.names import read_paramnames
 
 EQUAL_WEIGHTS = "post_equal_weights.dat"  # MultiNest's, which has the parameters and then ln L
 COBAYA = Recorded("minuslogpost", -1, "minuslogprior")

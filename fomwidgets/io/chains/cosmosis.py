@@ -9,8 +9,8 @@ from fomwidgets.core.errors import InputError
 from fomwidgets.core.priors import Normal
 from fomwidgets.io import names, text
 from fomwidgets.io.chains.columns import weight_column
-from fomwidgets.io.chains.rows import ChainRows
-from fomwidgets.io.chains.run import Files, Kind, RawRun, Recorded, shared_header
+from fomwidgets.io.chains.rows import shared_header
+from fomwidgets.io.chains.run import Files, Kind, RawRun, Recorded
 
 _ENSEMBLES = ("emcee", "zeus", "kombine")
 _NESTED = ("polychord", "multinest", "nautilus", "dynesty")
@@ -44,8 +44,11 @@ def read(files: Files) -> RawRun:
         run.derived = set(columns[_count(settings, "n_varied") :])
     if spare:
         run.drop(spare)
-    if sampler in _ENSEMBLES:
-        run.chains = [x for rows in run.chains for x in _walkers(rows, _count(settings, "walkers"))]
+    if sampler in _ENSEMBLES:  # the file goes step by step, with a row for each walker
+        walkers, least = _count(settings, "walkers"), min(map(len, chains))
+        if walkers > least:
+            raise InputError(f"The run has {least} rows for {walkers} walkers. Let it go on.")
+        run.chains = [rows[i::walkers] for rows in run.chains for i in range(walkers)]
     if run.kind is Kind.NESTED:
         _read_result(run, settings)
     _include_old_weights(run)
@@ -79,13 +82,6 @@ def _kind(sampler: str, columns: list[str], settings: dict[str, str]) -> Kind:
         return Kind.UNKNOWN
     problem = f"The {sampler!r} sampler wrote no weights, so its rows are not samples."
     raise InputError(f"{problem} Use an MCMC or nested run, or read_fisher for a Fisher matrix.")
-
-
-def _walkers(rows: ChainRows, count: int) -> list[ChainRows]:
-    """The file goes step by step, with a row for each walker."""
-    if count > len(rows):
-        raise InputError(f"The run has {len(rows)} rows for {count} walkers. Let it go on.")
-    return [rows[walker::count] for walker in range(count)]
 
 
 def _read_result(run: RawRun, settings: dict[str, str]) -> None:

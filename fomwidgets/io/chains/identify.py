@@ -7,16 +7,7 @@ from pathlib import Path
 
 from fomwidgets.core.errors import InputError, quoted
 from fomwidgets.io import binary
-from fomwidgets.io.chains import (
-    arrays,
-    cobaya,
-    cosmomc,
-    cosmosis,
-    in_json,
-    montepython,
-    nested,
-    table,
-)
+from fomwidgets.io.chains import arrays, cobaya, cosmomc, cosmosis, montepython, nested, table
 from fomwidgets.io.chains.rows import MAX_BYTES, OPENERS, read_head
 from fomwidgets.io.chains.run import Files, RawRun
 
@@ -57,9 +48,9 @@ def _reader(files: Files) -> Reader:
     if magic := binary.signature(first):
         return arrays.read_hdf5 if magic == binary.HDF5 else arrays.read_npy
     if first.suffix.lower() == ".json":
-        return in_json.read_bilby
-    if first.name in in_json.ULTRANEST:
-        return in_json.read_ultranest
+        return nested.read_bilby
+    if first.name in nested.ULTRANEST:
+        return nested.read_ultranest
     if first.parent.name in montepython.NESTED and (first.parent.parent / "log.param").is_file():
         return montepython.read
     if first.name.endswith(cosmomc.EQUAL_WEIGHTS):
@@ -112,7 +103,7 @@ def _kept_apart(path: Path) -> Path | None:
         inside = [file for file in inside if file.parent in (path, path.parent)] or inside
         if inside:
             return _from_root(_root(inside[0])).chains[0]
-    weighted = folder / "chains" / in_json.ULTRANEST[0]
+    weighted = folder / "chains" / nested.ULTRANEST[0]
     others = "results.json", "weighted_post_untransformed.txt"
     is_its = path in (folder, weighted.parent) or path.name in others
     return weighted if is_its and weighted.is_file() else None

@@ -11,7 +11,7 @@ from fomwidgets.core.priors import Normal
 from fomwidgets.io import text
 from fomwidgets.io.chains import class_names, nested
 from fomwidgets.io.chains.run import Files, Kind, RawRun, Recorded
-from fomwidgets.io.paramnames import read_paramnames
+from fomwidgets.io.names import read_paramnames
 
 NESTED = ("NS", "PC")
 """The folders in which it has MultiNest and PolyChord write."""

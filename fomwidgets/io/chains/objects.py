@@ -10,8 +10,8 @@ import xarray as xr
 
 from fomwidgets.core.errors import InputError
 from fomwidgets.io.chains import arrays, cobaya, cosmomc, table
-from fomwidgets.io.chains.rows import ChainRows
-from fomwidgets.io.chains.run import Files, Kind, RawRun, Recorded, check_temperature, unnamed
+from fomwidgets.io.chains.rows import ChainRows, unnamed
+from fomwidgets.io.chains.run import Files, Kind, RawRun, Recorded, check_temperature
 
 
 def read(source: Any) -> RawRun:
@@ -68,7 +68,7 @@ def _anesthetic(samples: Any) -> RawRun:
 def _getdist(samples: Any) -> RawRun:
     files = _files(samples.root)
     if samples.samples is None:
-        raise InputError("No samples have been loaded into it. Load them first.")
+        raise InputError("The object holds no samples. Load them first.")
     check_temperature(samples.properties.float("temperature", 1) if samples.properties else 1)
     parameters = samples.paramNames.names
     weights = np.ones(len(samples.samples)) if samples.weights is None else samples.weights

@@ -18,6 +18,7 @@ import numba
 import numpy as np
 import pandas as pd
 
+from fomwidgets.core.checks import repeated
 from fomwidgets.core.errors import InputError, about
 from fomwidgets.core.linalg import Array
 from fomwidgets.io import text
@@ -105,6 +106,38 @@ def read_head(path: Path) -> tuple[list[Line], list[str]]:
                 return head, cells(line)
             head.append((number, line))
         raise InputError(_NO_ROWS)
+
+
+def unnamed(count: int) -> list[str]:
+    """Names for columns that have none."""
+    return [f"p{index}" for index in range(count)]
+
+
+def shared_header(
+    chains: list[ChainRows], find: Callable[[ChainRows], Line | None], distinct: bool = True
+) -> list[str]:
+    """The names in the header that `find` picks, which every chain must have.
+
+    Cobaya's processes may each write them in another order, so the chains' columns are put in the first's.
+    """
+    first: list[str] = []
+    for rows in chains:
+        number, line = find(rows) or (0, "")
+        names = text.header_names(line)
+        first = first or names
+        if not names or sorted(names) != sorted(first):
+            problem = f"The header of {rows.file} is missing, or unlike that of {chains[0].file}."
+            raise InputError(f"{problem} Keep the files of different runs apart.")
+        check_distinct(names if distinct or names != first else [], f"Line {number} of {rows.file}")
+        if names != first and len(names) == rows.width:
+            rows.values[:] = rows.values[:, [names.index(name) for name in first]]
+    return first
+
+
+def check_distinct(names: list[str], where: str) -> None:
+    """Refuse duplicate columns."""
+    if twice := repeated(names):
+        raise InputError(f"{where} repeats the name {twice[0]!r}. Give each column its own.")
 
 
 def check_size(values: int) -> None:

@@ -1,7 +1,7 @@
 """What a format's reader is given, and what it hands back."""
 
 import math
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from enum import Enum
 from pathlib import Path
@@ -10,11 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from fomwidgets.chains.stated_prior import StatedPrior
-from fomwidgets.core.checks import repeated
 from fomwidgets.core.errors import InputError, quoted
 from fomwidgets.core.linalg import Array
 from fomwidgets.io import text
-from fomwidgets.io.chains.rows import ChainRows, read_rows
+from fomwidgets.io.chains.rows import ChainRows, check_distinct, read_rows
 
 
 class Files(NamedTuple):
@@ -114,41 +113,10 @@ class RawRun:
             self.fixed[name] = scale * self.fixed[name] + shift
 
     def set_evidence(self, ln_z: object, error: object) -> None:
-        """Record the sampler's own ln Z and its error, which may be numbers or their text."""
+        """Record a nested sampler's ln Z and its error, which may be numbers or their text."""
+        self.kind = Kind.NESTED
         self.ln_evidence = text.number(str(ln_z), "The run's ln Z")
         self.ln_evidence_error = text.number(str(error), "The error of the run's ln Z")
-
-
-def unnamed(count: int) -> list[str]:
-    """Names for columns that have none."""
-    return [f"p{index}" for index in range(count)]
-
-
-def shared_header(
-    chains: list[ChainRows], find: Callable[[ChainRows], text.Line | None], distinct: bool = True
-) -> list[str]:
-    """The names in the header that `find` picks, which every chain must have.
-
-    Cobaya's processes may each write them in another order, so the chains' columns are put in the first's.
-    """
-    first: list[str] = []
-    for rows in chains:
-        number, line = find(rows) or (0, "")
-        names = text.header_names(line)
-        first = first or names
-        if not names or sorted(names) != sorted(first):
-            problem = f"The header of {rows.file} is missing, or unlike that of {chains[0].file}."
-            raise InputError(f"{problem} Keep the files of different runs apart.")
-        check_distinct(names if distinct or names != first else [], f"Line {number} of {rows.file}")
-        if names != first and len(names) == rows.width:
-            rows.values[:] = rows.values[:, [names.index(name) for name in first]]
-    return first
-
-
-def check_distinct(names: list[str], where: str) -> None:
-    """Refuse duplicate columns."""
-    if twice := repeated(names):
-        raise InputError(f"{where} repeats the name {twice[0]!r}. Give each column its own.")
 
 
 def are_counts(weights: Array) -> bool:

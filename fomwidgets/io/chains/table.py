@@ -10,8 +10,8 @@ import scipy
 from fomwidgets.core.errors import InputError
 from fomwidgets.io import text
 from fomwidgets.io.chains.columns import chain_column
-from fomwidgets.io.chains.rows import ChainRows, read_head, read_rows
-from fomwidgets.io.chains.run import Files, Kind, RawRun, shared_header, unnamed
+from fomwidgets.io.chains.rows import ChainRows, read_head, read_rows, shared_header, unnamed
+from fomwidgets.io.chains.run import Files, Kind, RawRun
 from fomwidgets.io.text import Line, cells, header_names
 
 _MOST_CHAINS, _MOST_LABELS = 10**4, 100
@@ -72,7 +72,6 @@ def with_nested_evidence(run: RawRun) -> RawRun:
     ln_z = float(scipy.special.logsumexp(ln_likelihood + ln_shells))
     weights = np.exp(ln_likelihood + ln_shells - ln_z)
     information = weights[weights > 0] @ ln_likelihood[weights > 0] - ln_z
-    run.kind = Kind.NESTED
     run.set_evidence(ln_z, np.sqrt(abs(information) / np.median(live)))  # with Skilling's error
     return run
 
@@ -107,8 +106,8 @@ def split_chains(run: RawRun) -> RawRun:
     """Where a column numbers the chains or walkers, put each one's rows together."""
     if name := chain_column(run.columns):
         split = []
-        for rows in run.chains:
-            labels, which = np.unique(rows.values[:, run.columns.index(name)], return_inverse=True)
+        for rows, numbers in zip(run.chains, run.parts(name), strict=True):
+            labels, which = np.unique(numbers, return_inverse=True)
             if len(labels) > _MOST_CHAINS:
                 raise InputError(f"{name!r} would number {len(labels):,} chains. Rename it.")
             split += [rows[which == label] for label in range(len(labels))]

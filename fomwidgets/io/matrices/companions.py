@@ -7,8 +7,7 @@ from fomwidgets.core.parameters import CONVERTIBLE, standard_name
 from fomwidgets.io import text
 from fomwidgets.io.matrices import cells
 from fomwidgets.io.matrices.contents import Contents
-from fomwidgets.io.names import our_names
-from fomwidgets.io.paramnames import read_paramnames
+from fomwidgets.io.names import our_names, read_paramnames
 
 _FISHER = "\nFisher"  # a remark, for a file that is written only by codes that make Fisher matrices
 

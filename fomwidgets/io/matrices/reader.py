@@ -20,9 +20,8 @@ from fomwidgets.io import binary, text
 from fomwidgets.io.matrices.codes import read_cosmosis, read_detfast
 from fomwidgets.io.matrices.companions import add_companions
 from fomwidgets.io.matrices.contents import Contents, Kind
-from fomwidgets.io.matrices.derived import independent_columns
+from fomwidgets.io.matrices.conversions import ANGLES, angles, independent_columns, with_h_for_theta
 from fomwidgets.io.matrices.table import read_table
-from fomwidgets.io.matrices.theta import ANGLES, angles, with_h_for_theta
 from fomwidgets.io.names import SYNONYMS, our_names, settled
 
 _LIMIT_BYTES, _LIMIT_LINES = 40_000_000, 20_000

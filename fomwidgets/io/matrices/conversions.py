@@ -1,7 +1,7 @@
-"""Converting the CMB's acoustic angle, which samplers vary in place of h, to h.
+"""Bringing a file's matrix to a set of parameters that can be joined with others.
 
-Left as a parameter of its own, it would be marginalized, and with it what the CMB says of h, w0,
-wa and curvature.
+A covariance's derived parameters would make it singular. The CMB's acoustic angle, which samplers vary
+in place of h, would be marginalized, and with it what the CMB says of h, w0, wa and curvature.
 """
 
 from collections.abc import Mapping, Sequence
@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from fomwidgets.core import linalg, parameters
 from fomwidgets.core.calculus import slopes
 from fomwidgets.core.errors import InputError, quoted
 from fomwidgets.core.fisher import Fisher
@@ -33,11 +34,36 @@ _VARIED = ("ombh2", "omch2", "ommh2", "omegak", "w0", "wa", "mnu", "neff", "h")
 _BEYOND = "yhe", "meffsterile", "m_ncdm", "omnuh2", "omegam", "omegab", "omegac", "omegade"
 _STEP = 1e-5
 _FINEST = 2e-5  # in 100 θ: no survey measures it so well, and none measures θ so badly
+_UNEXPLAINED = 1e-3  # the most of a derived parameter's variance that a linear fit leaves
 
 
 def angles(names: Sequence[str]) -> list[str]:
     """Those of `names` that are an acoustic angle. In another field, theta could be anything."""
     return [name for name in names if name in _OVER_THETA_STAR and is_cosmological(names)]
+
+
+def independent_columns(names: tuple[str, ...], covariance: Array) -> list[int]:
+    """The columns of an independent set: h or H0 before θ, and otherwise the earliest."""
+    columns = {name: column for column, name in enumerate(names)}
+    for angle in angles(names):
+        column = columns.pop(angle)
+        if "h" not in columns and "H0" not in columns:
+            columns["h"] = column  # which it will become
+    ordered = tuple(sorted(columns, key=lambda name: name not in ("h", "H0")))
+    held = tuple(name for name in HELD_BY_DEFAULT if name not in columns)
+    kept = [
+        columns[name] for name in parameters.independent_names(held + ordered) if name not in held
+    ]
+
+    # Beside omegam, omegade is derived only if omegak was indeed held. The covariance tells.
+    unit, _ = linalg.unit_diagonal(covariance)
+    for column in (columns[name] for name in parameters.independent_names(ordered)):
+        if column not in kept:
+            cross = unit[kept, column]
+            explained = cross @ linalg.solve(unit[np.ix_(kept, kept)], cross) if kept else 0
+            if 1 - explained > _UNEXPLAINED:
+                kept.append(column)
+    return sorted(kept)
 
 
 def with_h_for_theta(fisher: Fisher, h: float | None = None) -> Fisher:
