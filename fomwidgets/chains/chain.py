@@ -105,8 +105,7 @@ class Chain(Samples):
     ) -> None:
         _check_names(names := list(samples) if hasattr(samples, "keys") else [])
         length = len(_column(samples[names[0]], f"The samples of {names[0]!r}", None))
-        shares = _shares(np.ones(length) if weights is None else weights, length)
-        rows = np.flatnonzero(shares) if shares.min() == 0 else None
+        shares, rows = _shares(np.ones(length) if weights is None else weights, length)
         columns = {name: _kept(samples[name], name, length, rows) for name in names}
         by_row = {"ln_posterior": ln_posterior, "ln_prior": ln_prior, "chain_index": chain_index}
         if odd := [name for name, x in (priors or {}).items() if not isinstance(x, RunPrior)]:
@@ -118,7 +117,7 @@ class Chain(Samples):
         vars(self).update(
             {name: x if x is None else _kept(x, name, length, rows) for name, x in by_row.items()},
             samples=columns,
-            weights=_kept(shares, "weights", length, rows),
+            weights=shares,
             ln_evidence=None if ln_evidence is None else finite(ln_evidence, "ln_evidence"),
             ln_evidence_error=abs(finite(ln_evidence_error, "ln_evidence_error")),
             prior=StatedPrior(ranges, dict(priors or {}), *listed, prior_is_assumed, joint_prior),
@@ -218,17 +217,22 @@ def _column(values: Any, what: str, length: int | None) -> Array:
     return column
 
 
-def _shares(weights: ArrayLike, length: int) -> Array:
-    """The weights, scaled to sum to 1."""
+def _shares(weights: ArrayLike, length: int) -> tuple[Array, Array | None]:
+    """The weights that are not zero, scaled to sum to 1; and their rows, unless that is all of them."""
     shares = _column(weights, "The weights", length)
-    if not (shares.min() >= 0 and (most := shares.max()) < np.inf):
+    least, most = shares.min(), shares.max()
+    if not (least >= 0 and most < np.inf):
         row = int(np.argmin((shares >= 0) & (shares < np.inf)))
         problem = f"Weights must be finite and not negative, but row {row} has {shares[row]:g}."
         raise InputError(f"{problem} For log weights, pass np.exp(weights - weights.max()).")
     if not most:
         raise InputError("Every weight is zero, so the chain holds no posterior.")
     shares = shares / most
-    return shares / shares.sum()
+    shares /= shares.sum()
+    rows = None if least > 1e-290 * most else np.flatnonzero(shares)
+    shares = shares if rows is None else shares[rows]
+    shares.flags.writeable = False
+    return shares, rows
 
 
 def _kept(values: ArrayLike, name: str, length: int, rows: Array | None) -> Array:

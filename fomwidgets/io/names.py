@@ -113,5 +113,5 @@ def _meanings(name: str) -> Mapping[str, tuple[float, float]]:
 
 
 def _standard(name: str) -> str:
-    ours = "omegac" if _plain(name) == "Omega_cdm" else standard_name(_plain(name))
+    ours = "omegac" if (plain := _plain(name)) == "Omega_cdm" else standard_name(plain)
     return ours if ours in CONVERTIBLE and not _meanings(name) else name

@@ -20,7 +20,7 @@ Line = tuple[int, str]  # its number and its text
 
 MAX_SIDE_BYTES = 10**7  # of a file of names, priors or settings
 
-_CONFLICT = re.compile(r"(?m)^ *(<{7}|>{7})(?![<>])")  # a row of "=" alone may be an underline
+_CONFLICT = re.compile(r"\n *(<{7}|>{7})(?![<>])")  # a row of "=" alone may be an underline
 _BLANK = re.compile(r'[\s,;"]*')
 _FORTRAN = re.compile(r"([+-]?(?:\d+\.\d*|\.\d+))(?:[dD]|(?=[+-]\d{3}$))([+-]?\d+)")
 _WORD = re.compile(r'"[^"]*"|\S+')
@@ -97,7 +97,7 @@ def is_comment(line: str) -> bool:
 
 def check_conflict(text: str, first: int = 1) -> None:
     """Refuse text, which starts at the line `first`, with a marker that version control left behind."""
-    if marker := _CONFLICT.search(text):
+    if marker := _CONFLICT.search("\n" + text):
         place = first + text.count("\n", 0, marker.start())
         raise InputError(f"Line {place} holds the merge-conflict marker {marker[1]!r}. Resolve it.")
 
