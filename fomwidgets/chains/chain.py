@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fomwidgets.chains.comparable import ln_bayes_factor
-from fomwidgets.chains.samples import Samples
+from fomwidgets.chains.draws import Draws
 from fomwidgets.chains.stated_prior import UNBOUNDED, Bounds, StatedPrior
 from fomwidgets.core.checks import distinct_parameters, finite, real_array
 from fomwidgets.core.errors import InputError, quoted, unknown
@@ -24,7 +24,7 @@ def _of_prior(field: str) -> Any:
     return property(attrgetter(f"prior.{field}"))
 
 
-class Chain(Samples):
+class Chain(Draws):
     """A posterior, as samples.
 
     Parameters

@@ -7,13 +7,13 @@ from itertools import combinations
 
 import numpy as np
 
+from fomwidgets.chains.draws import Draws
 from fomwidgets.chains.evidence import LnEstimate, estimated
-from fomwidgets.chains.samples import Samples
 from fomwidgets.chains.savage_dickey import savage_dickey
 from fomwidgets.core.errors import Caution, InputError, about, quoted
 from fomwidgets.core.parameters import HELD_BY_DEFAULT, is_cosmological
 
-Runs = Mapping[str, Samples]
+Runs = Mapping[str, Draws]
 Evidences = dict[str, LnEstimate]
 
 _MOST_CUT = 0.01  # the share of a posterior that a common prior may leave out
@@ -53,7 +53,7 @@ def comparable(runs: Runs, apart_from: Collection[str] = ()) -> tuple[Evidences,
     return {name: found[name] for name in runs}, notes
 
 
-def ln_bayes_factor(simpler: Samples, extended: Samples) -> tuple[LnEstimate, list[str]]:
+def ln_bayes_factor(simpler: Draws, extended: Draws) -> tuple[LnEstimate, list[str]]:
     """ln B01 for the `extended` run's own priors, with notes on how it was found."""
     runs = {"simpler": simpler, "extended": extended}
     check_same_data(runs.values())
@@ -66,7 +66,7 @@ def ln_bayes_factor(simpler: Samples, extended: Samples) -> tuple[LnEstimate, li
     return _difference(*evidences.values()), notes
 
 
-def check_same_data(chains: Iterable[Samples]) -> None:
+def check_same_data(chains: Iterable[Draws]) -> None:
     """Refuse runs that are known to hold different data, by their labels or by their own settings."""
     for one, other in combinations(chains, 2):
         if one.data != other.data and None not in (one.data, other.data):
@@ -181,7 +181,7 @@ def _by_nesting(runs: Runs, found: Evidences) -> list[str]:
     return notes
 
 
-def _nesting(simple: Samples, extended: Samples) -> tuple[dict[str, float], bool]:
+def _nesting(simple: Draws, extended: Draws) -> tuple[dict[str, float], bool]:
     """The values at which one model is nested in another, if any, and whether its run states them."""
     added = [name for name in extended.sampled if name not in simple.sampled]
     constant = {name: float(simple[name][0]) for name in {*simple.names} - {*simple.varying}}

@@ -13,9 +13,9 @@ import numpy as np
 import scipy
 
 from fomwidgets.chains import polynomial
+from fomwidgets.chains.draws import Draws
 from fomwidgets.chains.own_prior import bounds, check_normalizable
 from fomwidgets.chains.polynomial import Domain
-from fomwidgets.chains.samples import Samples
 from fomwidgets.core import linalg
 from fomwidgets.core.deviates import deviates
 from fomwidgets.core.linalg import Array
@@ -65,7 +65,7 @@ def ln_likelihood_at(domain: Domain, degree: int, coefficients: Array, points: A
     return terms @ coefficients - fall
 
 
-def domain_of(chain: Samples, names: Sequence[str], reaching: Array | None = None) -> Domain:
+def domain_of(chain: Draws, names: Sequence[str], reaching: Array | None = None) -> Domain:
     """Where a chain has samples of these parameters, widened to hold the point that it is `reaching`."""
     values = chain.points(names)
     mean = chain.weights @ values
@@ -79,7 +79,7 @@ def domain_of(chain: Samples, names: Sequence[str], reaching: Array | None = Non
 
 
 def fitted_density(
-    chain: Samples,
+    chain: Draws,
     names: Sequence[str],
     domain: Domain,
     anchors: Array,
@@ -179,7 +179,7 @@ def _fit(
 
 
 def _quadrature(
-    chain: Samples, names: Sequence[str], domain: Domain, normalized: bool, window: Window
+    chain: Draws, names: Sequence[str], domain: Domain, normalized: bool, window: Window
 ) -> tuple[Array, Array]:
     """Points among and well beyond the samples, and the ln of the windowed prior that each stands for."""
     k, shrink = len(names), (1 + window.width**-2) ** -0.5
@@ -199,7 +199,7 @@ def _quadrature(
     return points[inside], ln_prior[inside]
 
 
-def _misfit(chain: Samples, names: Sequence[str], points: Array, fitted: Array) -> float:
+def _misfit(chain: Draws, names: Sequence[str], points: Array, fitted: Array) -> float:
     worst = 0.0
     for name, column in zip(names, points.T, strict=True):
         ends = chain[name].min(), chain[name].max()

@@ -15,7 +15,7 @@ import numpy as np
 import scipy
 
 from fomwidgets.chains.convergence import variance_of_sum
-from fomwidgets.chains.samples import Samples
+from fomwidgets.chains.draws import Draws
 from fomwidgets.chains.target import Subsample, TargetDensity, fitted_target
 from fomwidgets.core.errors import InputError, quoted
 from fomwidgets.core.linalg import Array
@@ -35,7 +35,7 @@ class LnEstimate(NamedTuple):
     error: float
 
 
-def evidence(chain: Samples) -> LnEstimate:
+def evidence(chain: Draws) -> LnEstimate:
     """ln Z and its 1σ error, from the samples of an MCMC or nested run.
 
     The chain needs its ``ln_posterior``, which `read_chain` keeps, and every parameter that was sampled.
@@ -51,7 +51,7 @@ def evidence(chain: Samples) -> LnEstimate:
     return estimated(chain)
 
 
-def estimated(chain: Samples) -> LnEstimate:
+def estimated(chain: Draws) -> LnEstimate:
     """`evidence`, with a density of 1 for any prior that is not normalized."""
     _check_complete(chain)
     names = chain.sampled
@@ -96,7 +96,7 @@ def estimated(chain: Samples) -> LnEstimate:
     return LnEstimate(-ln_mean, error)
 
 
-def _check_complete(chain: Samples) -> None:
+def _check_complete(chain: Draws) -> None:
     if chain.ln_posterior is None:
         problem = "The run has no evidence, and no ln posterior from which to estimate one."
         remedy = "Give the chain ln_posterior=, or give ln Z with .with_evidence()."

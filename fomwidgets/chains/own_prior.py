@@ -3,14 +3,14 @@
 import math
 from collections.abc import Iterable
 
-from fomwidgets.chains.samples import Samples
+from fomwidgets.chains.draws import Draws
 from fomwidgets.chains.stated_prior import Bounds
 from fomwidgets.core.errors import InputError, quoted
 
 _ABRUPT = 1.8  # in σ: 100 samples of a Gaussian reach further 97% of the time
 
 
-def check_separable(chain: Samples, names: Iterable[str]) -> None:
+def check_separable(chain: Draws, names: Iterable[str]) -> None:
     """Refuse a run whose prior on these parameters is not that in its `bounds` and `priors`."""
     if unknown := [name for name in names if name in chain.prior.unknown]:
         raise InputError(
@@ -24,7 +24,7 @@ def check_separable(chain: Samples, names: Iterable[str]) -> None:
         )
 
 
-def bounds(chain: Samples, name: str) -> Bounds:
+def bounds(chain: Draws, name: str) -> Bounds:
     """The stated bounds. Where none is stated, samples that stop abruptly show where one was."""
     low, high = chain.prior.range_of(name)
     least, most, reach = chain[name].min(), chain[name].max(), _ABRUPT * chain.std(name)
@@ -33,7 +33,7 @@ def bounds(chain: Samples, name: str) -> Bounds:
     return least if below else low, most if above else high
 
 
-def check_normalizable(chain: Samples, names: Iterable[str]) -> None:
+def check_normalizable(chain: Draws, names: Iterable[str]) -> None:
     """Refuse a run that states neither a shape nor both bounds for the prior on one of these."""
     for name in names:
         low, high = chain.prior.range_of(name)

@@ -12,9 +12,9 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from fomwidgets.chains.density import Density, Window, domain_of, fitted_density
+from fomwidgets.chains.draws import Draws
 from fomwidgets.chains.evidence import LnEstimate
 from fomwidgets.chains.own_prior import check_normalizable, check_separable
-from fomwidgets.chains.samples import Samples
 from fomwidgets.core.checks import finite
 from fomwidgets.core.deviates import deviates
 from fomwidgets.core.errors import InputError, quoted, unknown
@@ -30,7 +30,7 @@ _PER_SIGMA_BEYOND = 0.5  # assumed: the error in ln B01 for each σ beyond the s
 _AGREEMENT, _MOST_ERROR = 3.0, 0.7
 
 
-def savage_dickey(chain: Samples, values: Mapping[str, float]) -> LnEstimate:
+def savage_dickey(chain: Draws, values: Mapping[str, float]) -> LnEstimate:
     """ln B01 and its 1σ error, for the model that fixes these parameters against the chain's own.
 
     A positive ln B01 favours the nested model. The values may lie on a bound of the prior, which the
@@ -50,7 +50,7 @@ def savage_dickey(chain: Samples, values: Mapping[str, float]) -> LnEstimate:
 
 
 def density_ratio(
-    chain: Samples, names: Sequence[str], point: Array, normalized: bool = True
+    chain: Draws, names: Sequence[str], point: Array, normalized: bool = True
 ) -> LnEstimate:
     """ln(L / Z) at a point, from the widest window that agrees with all the narrower ones."""
     domain, size = domain_of(chain, names, point), chain.effective_size_of(*names)
@@ -92,7 +92,7 @@ def _valley_error(offsets: Array, weights: Array, size: float) -> float:
     return worst
 
 
-def _checked(chain: Samples, values: Mapping[str, float]) -> tuple[list[str], Array]:
+def _checked(chain: Draws, values: Mapping[str, float]) -> tuple[list[str], Array]:
     if not isinstance(values, Mapping) or not 0 < len(values) <= MOST_PARAMETERS:
         raise InputError(
             f'Give the values of 1 to {MOST_PARAMETERS} parameters by name, as in {{"w0": -1, "wa": 0}}.'

@@ -1,4 +1,4 @@
-"""`Samples`: the weighted rows of a run, with their moments and their convergence."""
+"""`Draws`: the weighted rows of a run, with their moments and their convergence."""
 
 import copy
 import math
@@ -19,7 +19,7 @@ _EDGE, _EMPTY = 0.05, 0.005  # the end of a prior's range, and the most weight t
 
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
-class Samples:
+class Draws:
     """What evidences and densities are computed from. `Chain` builds one, and describes its fields."""
 
     samples: Mapping[str, Array]
