@@ -2,6 +2,7 @@
 
 import csv
 import io
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -198,3 +199,53 @@ def test_a_filter_goes_back_to_all():
     explorer.kind = "BAO"
     explorer.kind = None
     assert menu.label == "all"
+
+
+NOW = fw.today("desi-dr2+cmb+dovekie")
+
+
+def drawn_years(explorer):
+    years = explorer.views["timeline"].frame["years"]
+    return years["decisiveness"][: len(years["year"]) // 2]
+
+
+@pytest.mark.parametrize(
+    ("change", "arguments"),
+    [
+        ({"threshold": 3}, {"threshold": 3}),
+        ({"prior_width": 2}, {"prior_width": 2}),
+        (
+            {"prior_odds": 4},
+            {"models": [replace(DARK_ENERGY[0], probability=0.8), DARK_ENERGY[1]]},
+        ),
+        ({"today": "desi-dr2+cmb+union3"}, {"current": fw.today("desi-dr2+cmb+union3")}),
+        ({"question": "curvature"}, {"models": "curvature"}),
+    ],
+)
+def test_a_recomputed_timeline_is_the_timeline_of_the_new_question(change, arguments, tmp_path):
+    years = [2028, 2031, 2037]
+    fw.save(fw.timeline(current=NOW, years=years), tmp_path / "years.nc")
+    explorer = fw.explore(fw.load(tmp_path / "years.nc"))
+    explorer.select(**change)
+    expected = fw.timeline(years=years, **{"current": NOW} | arguments)
+    assert_allclose(drawn_years(explorer), expected.decisiveness.squeeze(), atol=1e-6)
+    again = fw.explore(explorer.result.sel(prior_width=explorer.prior_width))
+    assert_allclose(drawn_years(again), drawn_years(explorer))
+    assert explorer.result.counted == expected.counted
+
+
+def test_one_year_of_a_timeline_is_not_summed_again():
+    result = fw.timeline(current=NOW, years=[2028, 2031]).sel(year=2031)
+    assert_allclose(drawn_years(fw.explore(result)), [result.decisiveness.item()])
+
+
+def test_the_designs_of_a_sweep_are_not_summed_by_year():
+    def build(n):
+        return (n * fw.Fisher.from_errors(["w0", "wa"], [0.05, 0.2])).released_in(2030 + int(n))
+
+    today = fw.today("2010")
+    explorer = fw.explore(fw.sweep(build, {"n": [1, 2, 3]}, current=today))
+    explorer.threshold = 3
+    expected = fw.sweep(build, {"n": [1, 2, 3]}, current=today, threshold=3)
+    assert_allclose(explorer.result.decisiveness, expected.decisiveness)
+    assert "timeline" not in {*explorer.views, *fw.explore(explorer.result).views}

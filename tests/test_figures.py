@@ -3,6 +3,7 @@
 import re
 import shutil
 import subprocess
+import sys
 
 import pytest
 from ipywidgets.widgets.widget import _instances
@@ -144,3 +145,53 @@ def test_plotting_a_result_leaves_no_widget_behind():
     for shown in result, fw.neutrino_study("desi-dr2+cmb"):
         pyplot.close(fw.plot(shown).figure)
         assert not left()
+
+
+def test_plot_needs_no_ipywidgets():
+    script = """
+import sys, fomwidgets as fw
+result = fw.forecast(fw.Fisher.from_errors(["w0", "wa"], [0.1, 0.4]), current=fw.today("2010"))
+fw.plot(result, "distribution", threshold=3)
+assert not {"ipywidgets", "anywidget"} & sys.modules.keys()
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_a_result_is_plotted_as_its_widget_would_show_it(explorer):
+    result, (first, second) = explorer.result, PROBES
+    selection = {"probe": second, "combine_with": [first], "prior_width": 0.7, "threshold": 3}
+    explorer.select(**selection)
+    alone, shown = fw.plot(result, **selection), fw.plot(explorer)
+    assert [x.get_text() for x in alone.texts] == [x.get_text() for x in shown.texts]
+    with pytest.raises(fw.InputError, match="no control 'width'"):
+        fw.plot(result, width=2)
+
+
+def test_renamed_probes_are_drawn_but_not_recomputed(explorer):
+    result = explorer.result.assign_coords(probe=["Ours", "Theirs"])
+    labels = [text.get_text() for text in fw.plot(result, "ranking").texts]
+    assert labels == ["1. Ours", "2. Theirs", *(f"{d:.3f}" for d in explorer.table.decisiveness)]
+    renamed = fw.explore(result)
+    for view in renamed.views.keys() - {"summary"}:
+        fw.plot(result, view, probe="Theirs", prior_width=2)
+    for refused in lambda: fw.plot(result, threshold=3), renamed.to_python:
+        with pytest.raises(fw.InputError, match="renamed"):
+            refused()
+
+
+def test_every_bayes_factor_says_which_model_it_favours_and_under_which_priors():
+    result = fw.forecast(PROBES, current=fw.today("desi-dr2+cmb+union3"), prior_width=[1, 2])
+    frames = {name: view.frame for name, view in fw.explore(result).views.items()}
+    now = result.ln_b01_now.sel(prior_width=1).item()
+    assert f"= {now:.1f} (positive favours ΛCDM)" in frames["summary"]["caption"]["question"]
+    assert "positive favours ΛCDM" in fw.plot(result, "distribution").get_xlabel()
+    assert "positive favours ΛCDM" in fw.plot(result, "today_by_width").get_ylabel()
+    assert "positive favours the first" in fw.plot(result, "evidences").get_xlabel()
+    assert frames["evidences"]["rows"]["value"][0] == pytest.approx(now, abs=0.05)
+    for name in "distribution", "today_by_width", "evidences":
+        assert "A positive ln B₀₁ favours" in frames[name]["caption"]["text"]
+        assert "w0 = -1 ± 1 (Gaussian)" in frames[name]["caption"]["text"]
+    limits = fw.neutrino_study("desi-dr2+cmb").table()
+    assert "favours this model" in fw.to_latex(limits)
+    assert "A positive ln_b favours the model of its row" in fw.to_csv(limits)
+    pyplot.close("all")

@@ -74,6 +74,7 @@ def timeline(
     cautions += forecaster.problem(yearly).cautions
     warn(cautions)
     result = forecaster.result(yearly, executor)
+    result.attrs["surveys"] = forecaster.with_question(result, question).inputs  # to sum them anew
     return on_years(result.assign_attrs(cautions="\n".join(map(str, cautions))), shares)
 
 

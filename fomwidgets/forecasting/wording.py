@@ -23,17 +23,13 @@ def model_text(model: Model) -> str:
     return f"{model.name}: {', '.join(parts)}"
 
 
-def question(result: xr.Dataset, prior_width: float | None = None) -> list[str]:
-    """The question that a result answers, a sentence for each thing. Every caption and export states this.
-
-    It is at one `prior_width`, or else at those of the result.
-    """
-    attrs, models = result.attrs, _models(result)
-    widths = result.prior_width.values.ravel().tolist() if prior_width is None else [prior_width]
+def question(result: xr.Dataset) -> list[str]:
+    """The question that a result answers, a sentence for each thing. Every caption and export states this."""
+    attrs, models, widths = result.attrs, _models(result), result.prior_width.values.ravel()
     lines = [f"{'Which is true?' if len(models) > 1 else 'Model'} {'; or '.join(models)}."]
     if len(widths) > 1:
         lines.append("A prior width multiplies those priors' widths.")
-    elif widths != [1]:
+    elif widths[0] != 1:
         lines.append(f"The priors are × {widths[0]:.3g} as wide.")
     if "data" in attrs:
         lines += [f"Odds before any data: {attrs['odds']}.", f"Today's data: {attrs['data']}."]
@@ -47,20 +43,19 @@ def sign(result: xr.Dataset, prior_width: float = 1) -> str:
     return f"A positive ln B₀₁ favours {first}, under these priors{widened}. {models}."
 
 
-def evidence_now(result: xr.Dataset, prior_width: float) -> list[str]:
-    """Today's ln B01 and Δχ² for each rival, to follow the `question`."""
+def evidence_now(result: xr.Dataset) -> list[str]:
+    """Today's ln B01 and Δχ² for each rival, at a result's one prior width, to follow the `question`."""
     first, *rivals = result.truth.values.tolist()
-    odds = result.ln_b01_now.values[result.prior_width.values == prior_width].ravel()
     names = ["₁"] if len(rivals) == 1 else [f"ᵢ against {rival}" for rival in rivals]
     return [
         f"Today ln B₀{name} = {now:.1f} (positive favours {first}).{by_chi2(result, i)}"
-        for i, (name, now) in enumerate(zip(names, odds, strict=True))
+        for i, (name, now) in enumerate(zip(names, result.ln_b01_now.values.ravel(), strict=True))
     ]
 
 
-def about(result: xr.Dataset, prior_width: float | None = None) -> list[str]:
+def about(result: xr.Dataset) -> list[str]:
     """All that a table or a figure from a forecast rests on: the `question`, and how it was answered."""
-    attrs, lines = result.attrs, question(result, prior_width)
+    attrs, lines = result.attrs, question(result)
     if "truth" in result.dims:
         lines.append(f"Under those priors, a positive ln B01 favours {result.truth.values[0]}.")
         lines.append(f"D is the chance that one model wins by ln B > {attrs['threshold']:g}.")

@@ -25,14 +25,10 @@ _COLUMNS = {  # each one's heading in LaTeX, and the format of its numbers
     "chance_of_3_sigma": (r"$P(3\sigma)$", ".2f"),
     "chance_of_5_sigma": (r"$P(5\sigma)$", ".2f"),
     "misleading": (r"$P(\mathrm{misled})$", ".4f"),
-} | {
-    name: (name.replace("_", " ").capitalize(), ".4g")
-    for name in ("probe", "prior_width", "floor", "design", "cost", "data", "model", "note", "year")
 }
-_SIGNS = {
-    "ln_b": "A positive ln_b favours the model of its row, under those priors.",
-    "ln_b01": "A positive ln_b01 favours the first model, under those priors.",
-}
+_WORDS = ("probe", "prior_width", "floor", "design", "cost", "data", "model", "note", "year")
+_COLUMNS |= {name: (name.replace("_", " ").capitalize(), ".4g") for name in _WORDS}
+_FAVOURED = {"ln_b": "the model of its row", "ln_b01": "the first model"}
 _LATEX = str.maketrans(
     {character: "\\" + character for character in "&%$#_{}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
@@ -63,8 +59,8 @@ def to_csv(table: pd.DataFrame) -> str:
 
 def _about(table: pd.DataFrame) -> list[str]:
     """What a table rests on, and the sign of each Bayes factor in it."""
-    about = table.attrs.get("about", [])
-    return about and [*about, *(line for name, line in _SIGNS.items() if name in table)]
+    signs = (f"A positive {name} favours {x}." for name, x in _FAVOURED.items() if name in table)
+    return [*table.attrs["about"], *signs] if table.attrs.get("about") else []
 
 
 def _inert(cell: object) -> object:

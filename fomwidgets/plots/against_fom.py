@@ -13,6 +13,7 @@ from fomwidgets.plots.ranking import LABELS, MERIT_COLUMNS, selects_probe
 from fomwidgets.plots.scene import Scene
 
 _DECADES = 5  # probes that are further below the best stand at the left edge
+_OTHER = {merit: merit for merit in LABELS} | {"detf_fom": "decisiveness"}  # to set against the FoM
 
 
 def _build(x_label: str, y_label: str, log: str = "") -> figure:
@@ -48,23 +49,19 @@ def _value_of(merit: str, scene: Scene, probe: str, prior_width: float, floor: f
     return {"selected": {"x": _clipped(merits["detf_fom"])[at], "y": merits[merit][at]}}
 
 
-def _other_than_fom(rank_by: str) -> str:
-    return "decisiveness" if rank_by == "detf_fom" else rank_by
-
-
 def _ranks(scene: Scene, prior_width: float, floor: float, rank_by: str) -> Frame:
-    x, y = (scene.ranks(prior_width, floor, by) for by in ("detf_fom", _other_than_fom(rank_by)))
+    x, y = (scene.ranks(prior_width, floor, by) for by in ("detf_fom", _OTHER[rank_by]))
     best_last = 1.04 * len(x) + 0.5, 0.5 - 0.04 * len(x)
     return {
         "probes": scene.merits(prior_width, floor) | {"probe": scene.probes, "x": x, "y": y},
-        "y_axis": {"axis_label": f"Rank by {LABELS[_other_than_fom(rank_by)][-1]}"},
+        "y_axis": {"axis_label": f"Rank by {LABELS[_OTHER[rank_by]][-1]}"},
         "caption": {"text": "Above the line: better at deciding than its FoM suggests."},
         **style.ranges(best_last, best_last),
     }
 
 
 def _rank_of(scene: Scene, probe: str, prior_width: float, floor: float, rank_by: str) -> Frame:
-    x, y = (scene.ranks(prior_width, floor, by) for by in ("detf_fom", _other_than_fom(rank_by)))
+    x, y = (scene.ranks(prior_width, floor, by) for by in ("detf_fom", _OTHER[rank_by]))
     return {"selected": {"x": x[[scene.rows[probe]]], "y": y[[scene.rows[probe]]]}}
 
 

@@ -10,7 +10,7 @@ from fomwidgets.forecasting import wording
 from fomwidgets.plots import style
 from fomwidgets.plots.plot import Frame, Layer, Plot
 from fomwidgets.plots.ranking import LABELS
-from fomwidgets.plots.scene import Scene, usual_width
+from fomwidgets.plots.scene import Scene
 
 
 def _build(label: str, color: str) -> figure:
@@ -48,7 +48,7 @@ def _evidence(scene: Scene, probe: str, floor: float) -> Frame:
 
 def _today(scene: Scene) -> Frame:
     odds = scene.row(scene.probes[0])["ln_b01_now"].reshape(len(scene.widths), -1).min(axis=1)
-    frame = _curve(scene, odds, wording.sign(scene.described(usual_width(scene))), value=odds)
+    frame = _curve(scene, odds, wording.sign(scene.result_at(scene.usual_width)), value=odds)
     return frame | {"y_axis": style.evidence_axis("Today's", scene.names[0], "\n")}
 
 

@@ -11,7 +11,7 @@ from fomwidgets.plots import style
 from fomwidgets.plots.plot import Frame
 
 
-def build(axis: str, marks: Sequence[float] = (), columns: str = "") -> figure:
+def build(axis: str, marks: Sequence[float] = (), columns: str = "", **tooltips: str) -> figure:
     """The empty figure, with dotted lines at the `marks`. Its source ``rows`` has any further `columns`."""
     drawn = style.new_figure(axis, None)
     rows = style.source("rows", f"y bar start end base value color label text {columns}")
@@ -19,6 +19,8 @@ def build(axis: str, marks: Sequence[float] = (), columns: str = "") -> figure:
     drawn.hbar("bar", 0.24, "value", "base", source=rows, color="color")
     style.text(drawn, rows, "start", "label", x_offset=2)
     style.text(drawn, rows, "end", x_offset=-2, text_align="right")
+    if tooltips:
+        style.hover(drawn, drawn.hbar("y", 1, "end", "start", source=rows, alpha=0), tooltips)
     return drawn
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import contourpy
@@ -16,7 +16,7 @@ from fomwidgets.design.optimum import optimize_design
 from fomwidgets.forecasting import wording
 from fomwidgets.forecasting.forecaster import Forecaster
 from fomwidgets.forecasting.question import Question
-from fomwidgets.plots import style
+from fomwidgets.plots import bars, style
 from fomwidgets.plots.plot import Frame, Groups, Plot
 from fomwidgets.plots.remembering import remembered
 
@@ -42,12 +42,9 @@ class DesignScene:
     @cached_property
     def optima(self) -> dict[str, Values]:
         """The best design by each aim, within the budget."""
-        given: dict[str, Any] = {"cost": self.cost, "budget": self.budget}
-        given |= {"current": self.question.current, "models": self.question.models}
-        best = (
-            optimize_design(self.build, self.bounds, maximize=x, **given) for x in _AIMS.values()
-        )
-        return {name: tuple(x.values.items()) for name, x in zip(_AIMS, best, strict=True)}
+        best = partial(optimize_design, self.build, self.bounds, cost=self.cost, budget=self.budget)
+        best = partial(best, current=self.question.current, models=self.question.models)
+        return {name: tuple(best(maximize=aim).values.items()) for name, aim in _AIMS.items()}
 
     def asked_of(self, designs: tuple[Values, ...], *widths: float) -> Question:
         """The question about these designs, at these prior widths."""
@@ -65,6 +62,13 @@ class DesignScene:
         columns = result["decisiveness"].values[:, 0], result["expected_evidence"].values[:, 0, 0]
         return np.column_stack([*columns, result["detf_fom"].values])
 
+    def by_size(self, others: Values, widths: list[float]) -> tuple[Array, Array]:
+        """Sizes across the bounds; and D at each width and size, with these `others` held."""
+        name, (low, high) = next(iter(self.bounds.items()))
+        sizes = np.geomspace(low, high, 20)
+        designs = tuple(((name, size), *others) for size in sizes.tolist())
+        return sizes, self.forecast(designs, *widths).variables["decisiveness"].values.T
+
     def labelled(self, name: str) -> str:
         """A design parameter's name, with its unit if it has one."""
         return f"{name} ({self.units[name]})" if name in self.units else name
@@ -72,7 +76,7 @@ class DesignScene:
 
 def _sentence(scene: DesignScene, design: Values, prior_width: float, target: float) -> Frame:
     d, e, fom = scene.merits((design,), prior_width)[0]
-    question = " ".join(wording.question(scene.forecast((design,), prior_width), prior_width))
+    question = " ".join(wording.question(scene.forecast((design,), prior_width)))
     text = f"D = {d:.3f}, which {'meets' if d >= target else 'falls short of'} the target of "
     text += f"{target:g}. The expected evidence E is {e:.2f}, and the DETF figure of merit is {fom:.3g}."
     if scene.cost and scene.budget is not None:
@@ -103,12 +107,9 @@ def _edges(centers: Array) -> Array:
 
 
 def _map(
-    scene: DesignScene, others: Values, widths: list[float], prior_width: float, target: float
+    scene: DesignScene, others: Values, widths: Any, prior_width: float, target: float
 ) -> Frame:
-    name, (low, high) = next(iter(scene.bounds.items()))
-    sizes = np.geomspace(low, high, 20)
-    designs = tuple(((name, size), *others) for size in sizes.tolist())
-    d = scene.forecast(designs, *widths).variables["decisiveness"].values.T
+    name, (sizes, d) = next(iter(scene.bounds)), scene.by_size(others, widths)
     lines: Any = contourpy.contour_generator(np.log(sizes), np.log(widths), d).lines(target)
     x, y = _edges(sizes), _edges(np.array(widths))
     columns = {"left": x[:-1], "right": x[1:], "size": sizes}
@@ -144,31 +145,23 @@ def _marker(scene: DesignScene, design: Values, prior_width: float) -> Frame:
 
 
 def _build_optima() -> figure:
-    drawn = style.new_figure("Decisiveness D", None, height=320)
-    rows = style.source("rows", "y bar target decisiveness detf_fom color label text")
-    bars = drawn.hbar("bar", 0.16, "decisiveness", source=rows, color="color")
-    style.text(drawn, rows, 0, "label", x_offset=2, y_offset=-17, text_font_style="bold")
-    style.text(drawn, rows, 0, x_offset=2)
-    style.hover(drawn, bars, {"Design": "@text", "D": "@decisiveness{0.000}", "FoM": "@detf_fom"})
-    tick = {"marker": "dash", "angle": np.pi / 2, "size": 20, "color": style.INK}
-    drawn.scatter("target", "bar", source=rows, **tick)
+    drawn = bars.build("Decisiveness D", Design="@label", D="@value{0.000}")
+    style.selected_line(drawn, line_dash="dotted")
     return drawn
 
 
 def _optima(scene: DesignScene, design: Values, prior_width: float, target: float) -> Frame:
     optima = tuple(scene.optima.values())
     d, _, fom = np.vstack([scene.merits(group, prior_width) for group in ((design,), optima)]).T
-    names, y = ["Yours", *scene.optima], np.arange(len(d), dtype=float)
-    rows = {"y": y, "bar": y + 0.14, "target": 0 * y + target, "decisiveness": d, "detf_fom": fom}
-    words = {
-        "color": [style.SELECTED] + [style.NEUTRAL] * len(optima),
-        "label": [f"{name}: D = {d[i]:.3f}, FoM = {fom[i]:.3g}" for i, name in enumerate(names)],
-        "text": [style.shortened(space.describe(dict(x)), 56) for x in (design, *optima)],
-    }
+    labels = [
+        f"{name}: D = {d[i]:.3f}, FoM = {fom[i]:.3g}\n{style.shortened(space.describe(dict(x)), 56)}"
+        for i, (name, x) in enumerate({"Yours": design, **scene.optima}.items())
+    ]
     caption = f"D is at a prior width of × {prior_width:.3g}; the optima were chosen at × 1"
-    caption += f"{'' if scene.budget is None else ', within the budget'}. The tick is the target."
-    ranges = style.ranges((0, 1), (len(y) - 0.6, -0.5))
-    return {"rows": rows | words, "caption": {"text": caption}, **ranges}
+    caption += f"{'' if scene.budget is None else ', within the budget'}. The line is the target."
+    colors = [style.SELECTED] + [style.NEUTRAL] * len(optima)
+    frame = bars.frame(d, (0, 1), caption, label=labels, text=[""] * len(d), color=colors)
+    return frame | {"marker": {"x": np.array([target])}, "figure": {"height": 320}}
 
 
 GROUPS: Groups = {

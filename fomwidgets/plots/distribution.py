@@ -56,7 +56,7 @@ def _law(cell: Arrays) -> Law | Histogram:
 
 @remembered()
 def _caption(scene: Scene, width: float) -> str:
-    result = scene.described(width)
+    result = scene.result_at(width)
     return (
         f"{wording.sign(result, width)} A verdict is decisive beyond the solid lines, at "
         f"±{result.attrs['threshold']:g}. The floor is the least ln B₀₁ that E counts; the ceiling is "
@@ -65,10 +65,8 @@ def _caption(scene: Scene, width: float) -> str:
 
 
 def _outcomes(scene: Scene, probe: str, prior_width: float, floor: float) -> Frame:
-    cell, threshold = (
-        scene.cell(probe, prior_width),
-        scene.described(prior_width).attrs["threshold"],
-    )
+    cell = scene.cell(probe, prior_width)
+    threshold = scene.result_at(prior_width).attrs["threshold"]
     law, now, first = _law(cell), cell["ln_b01_now"].min(), cell["model_probability"][0]
     ceiling = float(cell.get("ln_b01_ceiling", law.ceiling))
     finest = 0.25 if cell.get("draws", math.inf) >= _SMOOTH_DRAWS else 0.5

@@ -31,16 +31,15 @@ def _evidences(scene: Scene) -> Frame:
         with suppress(InputError):  # these data cannot judge that question
             rows[question.models] = evidence_table(data, question.models).iloc[0]
     ln_b01 = np.array([-row.ln_b for row in rows.values()])
-    sigmas = [f"; {row.sigma:.1f}σ" if np.isfinite(row.sigma) else "" for row in rows.values()]
+    sigmas = (f"; {row.sigma:.1f}σ" if np.isfinite(row.sigma) else "" for row in rows.values())
+    texts = [f"ln B₀₁ = {x:.1f}{sigma}" for x, sigma in zip(ln_b01, sigmas, strict=True)]
     priors = ". ".join(model_text(models[1]) for models in rows)
     return bars.frame(
         ln_b01,
         (-8, 8),
         f"A positive ln B₀₁ favours the first model of its row, under these priors. {priors}.",
         label=[" or ".join(model.name for model in models) for models in rows],
-        text=[
-            f"ln B₀₁ = {x:.1f}{s}".replace("-", "−") for x, s in zip(ln_b01, sigmas, strict=True)
-        ],
+        text=[text.replace("-", "−") for text in texts],
         color=[style.FIRST if x > 0 else style.SECOND for x in ln_b01],
     )
 

@@ -2,31 +2,23 @@
 
 from collections.abc import Mapping
 from functools import partial
-from typing import Any, Protocol, runtime_checkable
+from typing import Any
 
 import xarray as xr
 from matplotlib.axes import Axes
 
 from fomwidgets.averaging.mixture import Mixture
 from fomwidgets.core.errors import InputError, unknown
-from fomwidgets.forecasting.forecaster import Forecaster
-from fomwidgets.io.records import as_result
-from fomwidgets.plots import mixture, paper, views
+from fomwidgets.plots import paper, views
 from fomwidgets.plots.plot import Frame, Plot
-from fomwidgets.plots.scene import Scene
-from fomwidgets.plots.selection import Selection, about, opening, resolve
-from fomwidgets.plots.state import changed
+from fomwidgets.plots.state import State
 
-
-@runtime_checkable
-class HasViews(Protocol):
-    """A widget. Each of its views has a ``plot`` and the ``frame`` that it shows."""
-
-    views: dict[str, Any]
+Widget = Any
+"""One of this package's widgets. Its class is not named, so that ipywidgets need not be imported."""
 
 
 def plot(
-    result: xr.Dataset | Mixture | HasViews,
+    result: xr.Dataset | Mixture | Widget,
     view: str | None = None,
     ax: Axes | None = None,
     **selection: Any,
@@ -46,8 +38,8 @@ def plot(
     """
     from matplotlib import pyplot  # the command saves figures without it
 
-    if isinstance(result, xr.Dataset) or not isinstance(result, HasViews):
-        chosen, frame, _ = _drawn(result, view, selection)
+    if isinstance(result, xr.Dataset | Mixture) or not hasattr(result, "views"):
+        chosen, frame = _drawn(views.opened(result, selection), view)
     elif selection:
         raise InputError("A widget is drawn as it stands. Change it first, with its select().")
     else:
@@ -59,24 +51,14 @@ def plot(
 
 def figure_file(result: xr.Dataset | Mixture, view: str | None, kind: str) -> bytes:
     """A view as a PDF or PNG file, which states what is behind it."""
-    return paper.as_bytes(*_drawn(result, view, {}), kind)
+    state = views.opened(result, {})
+    return paper.as_bytes(*_drawn(state, view), state.about, kind)
 
 
-def _drawn(
-    result: xr.Dataset | Mixture, view: str | None, changes: Mapping[str, Any]
-) -> tuple[Plot, Frame, list[str]]:
-    """A view, its frame with these controls changed, and the lines that say what it rests on."""
-    result = as_result(result)
-    if isinstance(result, Mixture):
-        state, groups = mixture.MixtureScene(result).resolve(changes), mixture.GROUPS
-        lines = state.scene.at(state.arguments["low"]).about(state.arguments["level"])
-    else:
-        usual = opening(scene := Scene(result, Forecaster()))
-        state = resolve(scene, Selection(**changed(vars(usual), changes)), usual)
-        groups, lines = views.groups(state.scene, state.arguments["prior_width"]), about(state)
-    plots = {name: plot for group in groups.values() for name, plot in group.items()}
+def _drawn(state: State, view: str | None) -> tuple[Plot, Frame]:
+    plots = {name: x for group in views.groups(state).values() for name, x in group.items()}
     chosen = plots[_name(plots, view)]
-    return chosen, chosen.frame(state.scene, state.arguments), lines
+    return chosen, chosen.frame(state.scene, state.arguments)
 
 
 def _name(plots: Mapping[str, Plot], view: str | None) -> str:

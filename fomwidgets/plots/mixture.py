@@ -2,14 +2,14 @@
 
 import math
 from collections.abc import Mapping
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
 from bokeh.plotting import figure
 
 from fomwidgets.averaging.mixture import MARGINALIZED, Mixture, limit_or_nan
-from fomwidgets.core.errors import InputError, unknown
+from fomwidgets.core.errors import InputError
 from fomwidgets.core.linalg import Array
 from fomwidgets.plots import bars, style
 from fomwidgets.plots.plot import Frame, Groups, Plot
@@ -24,7 +24,7 @@ class MixtureScene:
     """A mixture at any lower bound. The axis stays still as the bound moves."""
 
     def __init__(self, mixture: Mixture) -> None:
-        self.mixture = mixture
+        self.mixture, self.range = mixture, mixture.display_range()
         self.names = [name for name, weight in mixture.model_priors.items() if weight]
         self.rows = [list(mixture.given).index(name) for name in self.names]
         self.colors = [*map(style.color_of, self.rows)]
@@ -38,27 +38,18 @@ class MixtureScene:
             "prior_widths": {name: mixture.prior_widths.get(name, 1.0) for name in mixture.given},
         }
 
-    @cached_property
-    def range(self) -> style.Span:
-        return self.mixture.display_range()
-
     def resolve(self, changes: Mapping[str, Any]) -> State:
         """What is shown when the controls of a `MixtureExplorer` differ in this way from their start."""
         chosen = changed({"low": self.mixture.low, "level": 0.95, **self._by_model}, changes)
-        for name in {x for control in self._by_model for x in chosen[control]} - {
-            *self.mixture.given
-        }:
-            raise unknown("model", name, self.mixture.given)
-        if not any(chosen["included"].values()):
+        included, priors, widths = settings = [chosen[control] for control in self._by_model]
+        if not any(included.values()):
             raise InputError("At least one model must stay ticked. Tick another first.")
         scene, low, level = self, chosen["low"], chosen["level"]
-        if any(chosen[control] != usual for control, usual in self._by_model.items()):
-            weights = {
-                x: p * bool(chosen["included"][x]) for x, p in chosen["model_priors"].items()
-            }
-            scene = self._reweighted(tuple(weights.items()), tuple(chosen["prior_widths"].items()))
+        if settings != [*self._by_model.values()]:
+            weights = ((name, weight * bool(included[name])) for name, weight in priors.items())
+            scene = self._reweighted(tuple(weights), tuple(widths.items()))
         scene.at(low).limit_error(level)  # refuses a bad bound or level
-        return State(scene, chosen, {"low": low, "level": level})
+        return State(scene, chosen, {"low": low, "level": level}, scene.at(low).about(level))
 
     def choices(self, low: float, level: float) -> dict[str, Choice]:
         """The lower bound, in round steps up to the middle of the range, and the credible level."""
@@ -67,13 +58,11 @@ class MixtureScene:
         step = size * math.ceil((end - start) / (30 * size))
         steps = range(math.ceil(start / step), math.ceil((start + end) / 2 / step))
         usual = *(round(step * i, 12) for i in steps), *self.orderings.values()
-        bounds = [
-            mixture.low,
-            low,
-            *(x for x in usual if mixture.low < x < end and mixture.can_restrict),
-        ]
+        inside = [x for x in usual if mixture.low < x < end and mixture.can_restrict]
         return {
-            "low": slider("Lower bound", bounds, self._bound_label),
+            "low": slider(
+                "Lower bound", (mixture.low, low, *inside), lambda x: f"{x:g}{self.unit}"
+            ),
             "level": slider("Level", (*LEVELS, level), lambda x: f"{100 * x:g}%"),
         }
 
@@ -99,9 +88,6 @@ class MixtureScene:
     def _reweighted(self, weights: Any, widths: Any) -> "MixtureScene":
         mixture = self.mixture.with_model_priors(dict(weights))
         return MixtureScene(mixture.with_prior_widths(dict(widths)))
-
-    def _bound_label(self, low: float) -> str:
-        return "none" if math.isinf(low) else f"{low:g}{self.unit}"
 
 
 def _sentence(scene: MixtureScene, low: float, level: float) -> Frame:
@@ -170,11 +156,10 @@ def _limit_line(scene: MixtureScene, low: float, level: float) -> Frame:
 
 
 def _build_limits() -> figure:
-    drawn = bars.build("", columns="lower upper name probability")
+    tooltips = {"Model": "@name", "Probability": "@probability{0.0000}", "Limit": "@text"}
+    drawn = bars.build("", (), "lower upper name probability", **tooltips)
     rows = drawn.select_one({"name": "rows"})
     drawn.segment("lower", "bar", "upper", "bar", source=rows, color=style.INK, line_width=2)
-    tooltips = {"Model": "@name", "Probability": "@probability{0.0000}", "Limit": "@text"}
-    style.hover(drawn, drawn.hbar("y", 1, "end", "start", source=rows, alpha=0), tooltips)
     return drawn
 
 

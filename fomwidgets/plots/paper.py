@@ -25,7 +25,7 @@ COLUMN = 3.4  # inches
 _POINTS = 0.55  # for each of a screen's pixels
 _SIZE, _SMALL = 7, 5
 _DASHES = {(): "-", (6,): "--", (2, 4): ":"}
-_MARKERS = {"circle": "o", "cross": "+", "dash": "|"}
+_MARKERS = {"circle": "o", "cross": "+"}
 _STYLE: Any = {
     "text.parse_math": False,  # names stay text
     "pdf.fonttype": 42,  # journals refuse Type 3 fonts

@@ -79,12 +79,10 @@ def _map(scene: Scene, probe: str, prior_width: float) -> Frame:
         empty: Frame = {name: style.lines([]) for name in ("today", "future", "null", "real")}
         empty["verdicts"] = {"x": [], "y": [], "color": [], "legend": []}
         return empty | {"caption": {"text": "This view needs two parameters with Gaussian priors."}}
-    attrs, null = scene.described(prior_width).attrs, np.array([*tested.values()])
+    attrs, null = scene.result_at(prior_width).attrs, np.array([*tested.values()])
     ceiling = cell["mode_ceiling" if "mode_ceiling" in cell else "ln_b01_ceiling"]
-    law, axes = (
-        Law(ceiling, cell["mode_gain"], cell["mode_offset"]),
-        np.linalg.inv(cell["mode_axis"]),
-    )
+    law = Law(ceiling, cell["mode_gain"], cell["mode_offset"])
+    axes = np.linalg.inv(cell["mode_axis"])
     today, future = ([regions.contour(law, axes, p, x) for p in _LEVELS] for x in (False, True))
     edges = [regions.noiseless_level(law, axes, sign * attrs["threshold"]) for sign in (1, -1)]
     real = _real_contours(scene.unfiltered, prior_width)

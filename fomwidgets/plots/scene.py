@@ -3,7 +3,7 @@
 import copy
 import json
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property, partial
 from typing import Any
 
@@ -14,6 +14,7 @@ from fomwidgets.core.errors import InputError
 from fomwidgets.core.fisher import Fisher
 from fomwidgets.core.linalg import Array
 from fomwidgets.cosmology.surveys.catalogue import Catalogue
+from fomwidgets.design.timeline import by_year
 from fomwidgets.forecasting.dataset import with_all_axes
 from fomwidgets.forecasting.exact import Law
 from fomwidgets.forecasting.forecaster import Forecaster
@@ -22,6 +23,7 @@ from fomwidgets.forecasting.question import Question
 from fomwidgets.forecasting.ranking import FIGURES_OF_MERIT, best_first
 from fomwidgets.forecasting.records import missing_from, question_of
 from fomwidgets.plots.remembering import remembered
+from fomwidgets.plots.state import Steps
 
 Arrays = dict[str, Array]
 """A result's variables by name. It also has ``wins``, the chance of a decisive verdict for each model;
@@ -31,15 +33,13 @@ Arrays = dict[str, Array]
 class _Part:
     """Some probes and widths of a result as plain arrays, since xarray is too slow for a slider."""
 
-    def __init__(self, result: xr.Dataset) -> None:
-        self.result = result
+    def __init__(self, result: Any) -> None:
+        self.result: xr.Dataset = result
         self.rows = {probe: i for i, probe in enumerate(result.probe.values.tolist())}
         self.columns = {width: i for i, width in enumerate(result.prior_width.values.tolist())}
         grid = {"probe": len(self.rows), "prior_width": len(self.columns)}
-        variables: dict[str, Any] = {str(name): result.variables[name] for name in result.data_vars}
-        self.arrays = {
-            name: x.set_dims({**grid, **x.sizes}).values for name, x in variables.items()
-        }
+        variables = ((name, result.variables[name]) for name in result.data_vars)
+        self.arrays = {name: x.set_dims({**grid, **x.sizes}).values for name, x in variables}
         verdicts = verdict_probability(result).variable.transpose(*grid, "truth", "winner")
         won = verdicts.values * self.arrays["model_probability"][..., None]
         self.arrays["wins"] = won.sum(axis=2)
@@ -47,70 +47,69 @@ class _Part:
         if not isinstance(law := law_of(result), Law):
             self.arrays |= {"mass": law.mass, "extent": law.extent}
 
-    def holds(self, probes: Sequence[str], widths: Sequence[float]) -> bool:
-        return all(x in self.columns for x in widths) and all(x in self.rows for x in probes)
-
 
 class Scene:
-    """A result, or a question whose result is computed a part at a time.
-
-    With no `forecaster`, the views show only what the result holds.
+    """A result, or a question whose result the `forecaster` computes a part at a time.
 
     Attributes
     ----------
-    names, widths, floors
-        The models' names, the prior widths from the least, and the floors.
-    counted
-        If the probes are the years of a timeline, its attribute of that name; or else empty.
+    names, sides
+        The models' names; and those of the first model and of all its rivals together.
+    widths, usual_width, floors
+        The prior widths from the least, the one that is nearest to 1, and the floors.
+    timeline
+        If the probes are years, the attributes that say which surveys each year sums.
     unfiltered
         The scene of which this shows `only` some probes; or else this one.
     """
 
     def __init__(self, source: xr.Dataset | Question, forecaster: Forecaster | None = None) -> None:
-        self._source, self._forecaster, self.unfiltered = source, forecaster, self
+        self._source, self.unfiltered = source, self
+        self.forecaster = forecaster or Forecaster(keep_futures=True)
+        self._parts: list[_Part] = []
+        self.timeline: dict[str, str] = {}
         if isinstance(source, Question):
-            self._parts, self.counted = [], ""
             self.names = [model.name for model in source.models]
             self.widths, self.floors = sorted(source.prior_width), list(source.floor)
         else:
-            given = _Part(with_all_axes(source))
-            self._parts, self.counted = [given], source.attrs.get("counted", "")
-            self.names = given.result.truth.values.tolist()
+            self._parts.append(given := _Part(with_all_axes(source)))
+            self.names, self.probes = given.result.truth.values.tolist(), list(given.rows)
             self.widths, self.floors = sorted(given.columns), given.result.floor.values.tolist()
+            kept = ("counted", "surveys", "cautions") if "surveys" in source.attrs else ("counted",)
+            self.timeline = {name: source.attrs[name] for name in kept if name in source.attrs}
+        self.sides = self.names[0], self.names[1] if len(self.names) == 2 else "a rival"
+        self.usual_width = min(self.widths, key=lambda width: abs(math.log(width)))
 
     @cached_property
     def probes(self) -> list[str]:
         """The probes that are shown. A question may leave out some that it was given."""
-        if isinstance(self._source, Question):
-            return list(self.forecaster.problem(self._source).detf_fom)
-        return list(self._parts[0].rows)
+        return list(self.forecaster.problem(self.question).detf_fom)
 
     @cached_property
     def rows(self) -> dict[str, int]:
         """Each probe's place in a `column`."""
         return {probe: row for row, probe in enumerate(self.probes)}
 
-    @property
-    def sides(self) -> tuple[str, str]:
-        """The names of the first model and of all its rivals together."""
-        return self.names[0], self.names[1] if len(self.names) == 2 else "a rival"
-
     @cached_property
     def question(self) -> Question:
         """The question. That of a slice of a result lacks the probes that were sliced away."""
         if isinstance(self._source, Question):
             return self._source
-        question, kept = question_of(self._parts[0].result), self.unfiltered.probes
-        if not {*kept} <= question.probes.keys():  # they were renamed
-            return question
-        if (
-            self._forecaster
-            and isinstance(question.probes, Catalogue)
-            and not missing_from(question)
-        ):
-            ranked = self._forecaster.problem(question).detf_fom
-            kept = [*kept, *(name for name in question.probes if name not in ranked)]
-        return _with_probes(question, {name: question.probes[name] for name in kept})
+        question, kept = question_of(self._parts[0].result), self.unfiltered.rows
+        dropped = question.probes.keys() - kept
+        if dropped and isinstance(question.probes, Catalogue) and not missing_from(question):
+            dropped &= self.forecaster.problem(question).detf_fom.keys()  # the rest may come back
+        probes = {name: x for name, x in question.probes.items() if name not in dropped}
+        return _with_probes(question, probes) if kept.keys() <= probes.keys() else question
+
+    @cached_property
+    def is_live(self) -> bool:
+        """Whether other questions can be answered."""
+        try:
+            self._check_live()
+        except InputError:
+            return False
+        return True
 
     def survey(self, name: str) -> Fisher:
         """The survey behind one of the `probes`."""
@@ -121,37 +120,23 @@ class Scene:
             )
         return self.question.probes[name]
 
-    @cached_property
-    def forecaster(self) -> Forecaster:
-        """What answers other questions. This raises the reason if they cannot be answered."""
-        if self._forecaster is None:
-            raise InputError("This scene shows only what its result holds. Give it a Forecaster.")
-        if isinstance(self._source, Question):
-            return self._forecaster
-        for name in self.unfiltered.probes:
-            self.survey(name)
-        if missing := missing_from(self.question):
-            missing()
-        if self.question.simulate:
-            raise InputError(
-                "A full simulation cannot be recomputed here, since it takes minutes. Call "
-                "forecast() again."
-            )
-        return self._forecaster
-
-    @cached_property
-    def is_live(self) -> bool:
-        """Whether other questions can be answered."""
-        try:
-            return self.forecaster is not None
-        except InputError:
-            return False
-
     def but(self, probes: Mapping[str, Fisher] | None = None, **changes: Any) -> "Scene":
         """The scene of a question with other values of some arguments, on the same forecaster."""
-        forecaster, question = self.forecaster, self.question.but(**changes)
-        scene = Scene(question if probes is None else _with_probes(question, probes), forecaster)
-        scene.counted = self.counted
+        if not self.is_live:
+            self._check_live()
+        question = self.question if probes is None else _with_probes(self.question, probes)
+        question, timeline = question.but(**changes), dict(self.timeline)
+        if "surveys" in timeline and changes.keys() & {"current", "models"}:
+            # Of two surveys on one sky the stronger counts whole, and that may now be the other.
+            carrier = self.result_at(self.usual_width).assign_attrs(inputs=timeline["surveys"])
+            surveys = question.but(probes=question_of(carrier).probes)
+            years = map(int, json.loads(timeline["counted"]))
+            sums, shares = by_year(surveys, years, self.forecaster)
+            question = question.but(probes={n: sums.get(n, x) for n, x in question.probes.items()})
+            cautions = "\n".join(map(str, self.forecaster.problem(surveys).cautions))
+            timeline |= {"counted": json.dumps(shares, ensure_ascii=False), "cautions": cautions}
+        scene = Scene(question, self.forecaster)
+        scene.timeline = timeline
         return scene
 
     @remembered(4)
@@ -166,38 +151,29 @@ class Scene:
     @cached_property
     def result(self) -> xr.Dataset:
         """The whole Dataset, which carries its question."""
-        if not isinstance(self._source, Question):
-            return self._parts[0].result.sel(probe=self.probes)
         if not self._find(self.probes, self.widths):
-            columns = [self.result_at(width) for width in self._source.prior_width]
-            joined = xr.concat(
-                columns, "prior_width", "minimal", "minimal", "override", join="exact"
-            )
-            self._parts.insert(0, _Part(joined))
+            columns = [*map(self.result_at, self.question.prior_width)]
+            whole = xr.concat(columns, "prior_width", "minimal", "minimal", "override")
+            self._parts.insert(0, _Part(whole))
         whole = self._part(self.probes, self.widths).result.sel(probe=self.probes)
-        return self.forecaster.with_question(whole, self._source)
+        is_given = isinstance(self._source, xr.Dataset)
+        return whole if is_given else self.forecaster.with_question(whole, self.question)
 
+    @remembered()
     def result_at(self, width: float) -> xr.Dataset:
         """The Dataset at one prior width, for which no other need be computed."""
         return self._part(self.probes, [width]).result.sel(probe=self.probes, prior_width=[width])
 
-    def remaining(self, near: float) -> list[Callable[[], object]]:
+    def remaining(self, near: float) -> Steps:
         """The steps that would compute the rest, starting from the width `near`."""
-        if self._find(self.probes, self.widths):
-            return []
         widths = sorted(self.widths, key=lambda width: abs(math.log(width / near)))
-        return [*(partial(self.column, width) for width in widths), lambda: self.result]
-
-    @remembered()
-    def described(self, width: float) -> xr.Dataset:
-        """A Dataset that has the attributes and today's evidence at this width."""
-        return self._part(self.probes, [width]).result
+        steps: Steps = [*(partial(self.column, width) for width in widths), lambda: self.result]
+        return () if self._find(self.probes, self.widths) else steps
 
     @remembered()
     def table(self, name: str) -> dict[str, Any]:
         """An attribute that is a table in JSON: ``marks`` or ``years`` by probe, or ``null``."""
-        part = self._parts[0] if self._parts else self._part(self.probes, [usual_width(self)])
-        return json.loads(part.result.attrs.get(name, "{}"))
+        return json.loads(self._part((), ()).result.attrs.get(name, "{}"))
 
     @remembered()
     def column(self, width: float) -> Arrays:
@@ -229,8 +205,17 @@ class Scene:
         merits = self.merits(width, floor)
         return 1.0 + best_first(merits[rank_by], merits["expected_evidence"]).argsort()
 
+    def _check_live(self) -> None:
+        for name in self.probes if self._parts else ():
+            self.survey(name)
+        if missing := missing_from(self.question):
+            missing()
+        if self.question.simulate:
+            raise InputError("A full simulation cannot be recomputed here. Call forecast() again.")
+
     def _find(self, probes: Sequence[str], widths: Sequence[float]) -> _Part | None:
-        return next((part for part in self._parts if part.holds(probes, widths)), None)
+        parts = (part for part in self._parts if all(x in part.columns for x in widths))
+        return next((part for part in parts if all(x in part.rows for x in probes)), None)
 
     def _part(self, probes: Sequence[str], widths: Sequence[float]) -> _Part:
         """A part that has at least these probes and widths. The exact law gives all at once."""
@@ -239,15 +224,12 @@ class Scene:
         if self.forecaster.is_exact(self.question):
             probes, widths = (), ()
         result = self.forecaster.part(self.question, probes, widths)
-        if self.counted:
-            result = result.assign_attrs(counted=self.counted, years="{}")
+        if self.timeline:
+            both = f"{self.timeline.get('cautions', '')}\n{result.cautions}".strip().splitlines()
+            cautions = "\n".join(dict.fromkeys(both))
+            result = result.assign_attrs(self.timeline, cautions=cautions, years="{}")
         self._parts.append(part := _Part(result))
         return part
-
-
-def usual_width(scene: Scene) -> float:
-    """The prior width that is nearest to the models' own."""
-    return min(scene.widths, key=lambda width: abs(math.log(width)))
 
 
 def _with_probes(question: Question, probes: Mapping[str, Fisher]) -> Question:

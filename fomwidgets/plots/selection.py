@@ -1,52 +1,26 @@
-"""What each setting of a forecast's controls shows. The explorer and `plot` both ask here."""
+"""What each setting of a forecast's controls shows. The explorer, `plot` and the page all ask here."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from fomwidgets.core.checks import positive
 from fomwidgets.core.errors import InputError, unknown
 from fomwidgets.core.models import prior_probabilities
-from fomwidgets.cosmology.questions import questions
+from fomwidgets.cosmology.questions import models_named, questions
 from fomwidgets.cosmology.releases.today import name_of, today
 from fomwidgets.cosmology.surveys.catalogue import is_upcoming
 from fomwidgets.forecasting import wording
 from fomwidgets.forecasting.question import Question
 from fomwidgets.forecasting.ranking import FIGURES_OF_MERIT
 from fomwidgets.plots.remembering import remembered
-from fomwidgets.plots.scene import Scene, usual_width
-from fomwidgets.plots.state import State
+from fomwidgets.plots.scene import Scene
+from fomwidgets.plots.state import State, changed
 
 UPCOMING = "to come"
+_UNFILTERED = {"kind": None, "stage": None, "release": None}
 _WIDEST = 6  # on another question, flat priors that are wider would pass their physical limits
-
-
-@dataclass(frozen=True)
-class Selection:
-    """The value of each control. See `Explorer` for their meanings."""
-
-    prior_width: float
-    floor: float
-    threshold: float
-    prior_odds: float
-    today: str | None
-    question: str | None
-    probe: str = ""
-    combine_with: Sequence[str] = ()
-    release: str | None = None
-    kind: str | None = None
-    stage: int | None = None
-    rank_by: str = "decisiveness"
-
-    @property
-    def filters(self) -> tuple[str | None, int | None, str | None]:
-        return self.kind, self.stage, self.release
-
-
-def usual_slice(scene: Scene) -> tuple[float, float]:
-    """The prior width and the floor that are nearest to the paper's."""
-    return usual_width(scene), min(scene.floors, key=lambda floor: abs(floor + 20))
 
 
 def settings_of(question: Question) -> dict[str, Any]:
@@ -61,92 +35,89 @@ def settings_of(question: Question) -> dict[str, Any]:
     }
 
 
-def opening(scene: Scene, release: str | None = None) -> Selection:
-    """The selection that shows a scene as it is. It names no probe, so `resolve` takes the best."""
-    return Selection(*usual_slice(scene), **settings_of(scene.question), release=release)
+def resolve(base: Scene, changes: Mapping[str, Any], old: Mapping[str, Any] | None = None) -> State:
+    """What the `base` scene shows after `changes` to the `old` selection, which are `Explorer`'s traits.
 
-
-def resolve(base: Scene, new: Selection, old: Selection) -> State:
-    """What the `new` selection shows of the `base` scene.
-
-    What was just changed from the `old` one prevails. So a probe that is asked for overrides the
-    filter, while one that a new filter or question excludes gives way to the best of the rest.
+    What was just changed prevails. So a probe that is asked for overrides the filter, while one that
+    a new filter or question excludes gives way to the best of the rest.
     """
-    if new.rank_by not in FIGURES_OF_MERIT:
-        raise unknown("figure of merit", new.rank_by, FIGURES_OF_MERIT)
-    scene = _asked(base, new.threshold, new.prior_odds, new.today, new.question)
-    scene, width = _holding(scene, "prior_width", scene.widths, new.prior_width)
-    scene, floor = _holding(scene, "floor", scene.floors, new.floor)
-    others = [new.combine_with] if isinstance(new.combine_with, str) else new.combine_with
-    for name in new.probe, *others:
-        if name not in (*scene.rows, old.probe, *old.combine_with):
-            raise _absent(scene, name, width)
+    old = old or _opening(base)
+    new = changed(old, changes)
+    probe, others, rank_by = new["probe"], new["combine_with"], new["rank_by"]
+    if rank_by not in FIGURES_OF_MERIT:
+        raise unknown("figure of merit", rank_by, FIGURES_OF_MERIT)
+    scene = _asked(base, new["threshold"], new["prior_odds"], new["today"], new["question"])
+    scene, width = _holding(scene, "prior_width", new["prior_width"])
+    scene, floor = _holding(scene, "floor", new["floor"])
+    others = [others] if isinstance(others, str) else others
+    for name in {probe, *others} - {old["probe"], *old["combine_with"]} - scene.rows.keys():
+        if not scene.is_live or name not in scene.question.probes:
+            raise unknown("probe", name, scene.probes)
+        reasons = " ".join(wording.cautions(scene.result_at(width)))
+        raise InputError(f"This question leaves out {name!r}. Choose another probe. {reasons}")
 
-    probes = _passing(scene, *new.filters)
-    is_overridden = new.probe != old.probe and new.probe not in probes
-    if is_overridden or (not probes and new.filters == old.filters):
-        new, probes = replace(new, kind=None, stage=None, release=None), tuple(scene.probes)
+    probes = _passing(scene, new["kind"], new["stage"], new["release"])
+    is_outdated = not probes and all(new[name] == old[name] for name in _UNFILTERED)
+    if is_outdated or probe not in (old["probe"], *probes):
+        new, probes = new | _UNFILTERED, tuple(scene.probes)
     if not probes:
         raise InputError("No probe is of that kind, stage and release. Widen the filter.")
-    probe = new.probe
     if probe not in probes:
-        probe, others = probes[scene.only(probes).ranks(width, floor, new.rank_by).argmin()], []
+        probe, others = probes[scene.only(probes).ranks(width, floor, rank_by).argmin()], []
     others = [name for name in dict.fromkeys(others) if name != probe and name in scene.rows]
-    new = replace(new, probe=probe, combine_with=others, prior_width=width, floor=floor)
+    new |= {"probe": probe, "combine_with": others, "prior_width": width, "floor": floor}
     if others:
         scene, probe = _summed(scene, probe, *others)
         probes += (probe,)
     scene = scene.only(probes)
-    scene.column(width)  # refuses now whatever cannot be computed
-    arguments = {"probe": probe, "prior_width": width, "floor": floor, "rank_by": new.rank_by}
-    return State(scene, vars(new), arguments)
+    about = [
+        f"Selected: {probe}, with a floor of {floor:g}.",
+        *wording.about(scene.result_at(width)),
+    ]
+    return State(scene, new, new | {"probe": probe}, about, scene.remaining(width))
 
 
-def about(state: State) -> list[str]:
-    """All that a figure of this state rests on."""
-    probe, width, floor = (state.arguments[name] for name in ("probe", "prior_width", "floor"))
-    stated = wording.about(state.scene.described(width), width)
-    return [f"Selected: {probe}, with a floor of {floor:g}.", *stated]
+def _opening(scene: Scene) -> dict[str, Any]:
+    """The selection that is nearest to the paper's. It names no probe, so the best is taken."""
+    floor = min(scene.floors, key=lambda floor: abs(floor + 20))
+    sliced = {
+        "probe": "",
+        "prior_width": scene.usual_width,
+        "floor": floor,
+        "rank_by": "decisiveness",
+    }
+    return {**sliced, "combine_with": [], **settings_of(scene.question), **_UNFILTERED}
 
 
 @remembered(8)
 def _asked(base: Scene, threshold: float, odds: float, data: str | None, name: str | None) -> Scene:
     """The scene with this threshold, these prior odds, and the `data` and question of these names."""
-    given, scene = settings_of(base.question), base
-    if threshold != given["threshold"]:
-        scene = scene.but(threshold=threshold)
+    given, models = settings_of(base.question), base.question.models
+    changes: dict[str, Any] = {} if threshold == given["threshold"] else {"threshold": threshold}
     if data != given["today"]:
         if not data:
             raise InputError("Today's data cannot be empty. Tick another set first.")
-        scene = scene.but(current=today(data))
+        changes["current"] = today(data)
     if name != given["question"]:
-        widths = [width for width in base.widths if width <= _WIDEST] or [1]
-        scene = scene.but(models=name or "", prior_width=widths, truth={}, significance=None)
-    if odds != settings_of(scene.question)["prior_odds"]:
-        rivals = prior_probabilities(scene.question.models)[1:]
-        weights = positive(odds, "prior_odds"), *(rivals / rivals[0]).tolist()
-        pairs = zip(scene.question.models, weights, strict=True)
-        scene = scene.but(models=[replace(model, probability=p) for model, p in pairs])
-    return scene
-
-
-def _holding(scene: Scene, axis: str, values: list[float], value: float) -> tuple[Scene, float]:
-    """A scene whose `axis` has this value, up to rounding; and the value as it has it."""
-    for entry in values:
-        if math.isclose(entry, value, rel_tol=1e-9):
-            return scene, entry
-    if not scene.is_live:
-        listed = ", ".join(f"{x:g}" for x in values)
-        raise InputError(
-            f"This result has no {axis} {value:g}; it has {listed}. Pass it to forecast({axis}=...)."
-        )
-    return _on_axis(scene, axis, *sorted([*values, value])), float(value)
+        models, widths = models_named(name or ""), [x for x in base.widths if x <= _WIDEST] or [1]
+        changes |= {"models": models, "prior_width": widths, "truth": {}, "significance": None}
+    first, *rivals = prior_probabilities(models).tolist()
+    if not math.isclose(positive(odds, "prior_odds"), first / rivals[0]):
+        pairs = zip(models, [odds, *(p / rivals[0] for p in rivals)], strict=True)
+        changes["models"] = [replace(model, probability=p) for model, p in pairs]
+    return base.but(**changes) if changes else base
 
 
 @remembered(4)
-def _on_axis(scene: Scene, axis: str, *values: float) -> Scene:
-    changes: dict[str, Any] = {axis: values}
-    return scene.but(**changes)
+def _holding(scene: Scene, axis: str, value: float) -> tuple[Scene, float]:
+    """A scene whose `axis` has this value, up to rounding; and the value as it has it."""
+    values = scene.floors if axis == "floor" else scene.widths
+    if near := [entry for entry in values if math.isclose(entry, value)]:
+        return scene, near[0]
+    if not scene.is_live:
+        listed = f"it has {', '.join(f'{x:g}' for x in values)}. Pass it to forecast({axis}=...)"
+        raise InputError(f"This result has no {axis} {value:g}; {listed}.")
+    return scene.but(None, **{axis: sorted([*values, value])}), float(value)
 
 
 @remembered(4)
@@ -159,10 +130,7 @@ def _summed(scene: Scene, *names: str) -> tuple[Scene, str]:
     return scene.but({**probes, label: sum(rest, first)}), label
 
 
-@remembered(4)
-def _passing(
-    scene: Scene, kind: str | None, stage: int | None, status: str | None
-) -> tuple[str, ...]:
+def _passing(scene: Scene, kind: Any, stage: Any, status: Any) -> tuple[str, ...]:
     """The probes that pass a filter."""
     if (kind, stage, status) == (None, None, None):
         return tuple(scene.probes)
@@ -172,10 +140,3 @@ def _passing(
         if name in scene.rows and kind in (None, probe.kind) and stage in (None, probe.stage)
         if (is_upcoming(probe) if status == UPCOMING else status in (None, probe.status))
     )
-
-
-def _absent(scene: Scene, name: str, width: float) -> InputError:
-    if not scene.is_live or name not in scene.question.probes:
-        return unknown("probe", name, scene.probes)
-    reasons = " ".join(wording.cautions(scene.described(width)))
-    return InputError(f"This question leaves out {name!r}. Choose another probe. {reasons}")

@@ -10,7 +10,7 @@ from fomwidgets.forecasting.ranking import ranking
 from fomwidgets.plots import bars, style
 from fomwidgets.plots.plot import Frame, Plot
 from fomwidgets.plots.remembering import remembered
-from fomwidgets.plots.scene import Scene, usual_width
+from fomwidgets.plots.scene import Scene
 
 _MOST_ROWS = 12
 
@@ -22,7 +22,7 @@ def _table(scene: Scene) -> tuple[pd.DataFrame, str]:
     if scene.is_live and not scene.question.significance:
         probes, truth = {x: scene.survey(x) for x in scene.probes}, "today's best fit"
         scene = scene.but(probes, prior_width=1, significance="best fit")
-    table = ranking(scene.result_at(usual_width(scene)), "sigma")
+    table = ranking(scene.result_at(scene.usual_width), "sigma")
     return table[~table.index.duplicated()], truth
 
 

@@ -9,12 +9,12 @@ from fomwidgets.plots.style import percent
 
 @remembered()
 def _question(scene: Scene, width: float) -> str:
-    result = scene.described(width)
-    return " ".join([*wording.question(result, width), *wording.evidence_now(result, width)])
+    result = scene.result_at(width)
+    return " ".join([*wording.question(result), *wording.evidence_now(result)])
 
 
 def _answer(scene: Scene, probe: str, prior_width: float) -> Frame:
-    cell, result = scene.cell(probe, prior_width), scene.described(prior_width)
+    cell, result = scene.cell(probe, prior_width), scene.result_at(prior_width)
     chance, error = percent(cell["wins"].sum()), cell.get("decisiveness_error", 0)
     doubt = f" ± {100 * error:.{int(error < 0.01)}f}%" if error >= 0.0005 else ""
     rule = "|ln B₀₁|" if len(scene.names) == 2 else "one model ahead of every other by ln B"

@@ -1,13 +1,12 @@
 """The chance of a verdict for each model, year by year."""
 
 import json
-from collections.abc import Mapping
 
 import numpy as np
 from bokeh.models import BasicTicker
 from bokeh.plotting import figure
 
-from fomwidgets.core.fisher import Fisher
+from fomwidgets.cosmology.surveys.catalogue import Catalogue
 from fomwidgets.design.timeline import by_year, funded
 from fomwidgets.forecasting.design_axes import label
 from fomwidgets.plots import style
@@ -16,16 +15,20 @@ from fomwidgets.plots.remembering import remembered
 from fomwidgets.plots.scene import Scene
 
 
-def own_years(scene: Scene) -> dict[int, str]:
-    """The probes that are years of a timeline, each of which is already a sum of surveys."""
-    labels = {int(year): label({"year": year}) for year in json.loads(scene.counted or "{}")}
-    return {year: name for year, name in labels.items() if name in scene.unfiltered.rows}
+def own_years(scene: Scene) -> dict[int, tuple[str, str]]:
+    """The probes that are years, and so already sums of surveys: each one's name, and what is new."""
+    years, earlier = {}, ()
+    for year, counted in json.loads(scene.timeline.get("counted", "{}")).items():
+        if (name := label({"year": year})) in scene.unfiltered.rows:
+            years[int(year)] = name, ", ".join(x for x in counted if x not in earlier)
+        earlier = counted
+    return years
 
 
-def dated(scene: Scene) -> Mapping[str, Fisher]:
+def dated(scene: Scene) -> Catalogue:
     """The surveys to add up by year. Designs, such as "area = 5000", are alternatives and never add."""
     names = [name for name in scene.unfiltered.probes if " = " not in name]
-    return funded(among={name: scene.survey(name) for name in names}) if names else {}
+    return funded(among={name: scene.survey(name) for name in names}) if names else Catalogue()
 
 
 @remembered()
@@ -35,7 +38,7 @@ def _timeline(scene: Scene) -> Scene:
         return scene
     probes, shares = by_year(scene.question.but(probes=surveys), forecaster=scene.forecaster)
     summed = scene.but(probes, significance=None)
-    summed.counted = json.dumps(shares)
+    summed.timeline = {"counted": json.dumps(shares)}
     return summed
 
 
@@ -51,13 +54,9 @@ def _build() -> figure:
 
 def _years(scene: Scene, prior_width: float) -> Frame:
     scene = _timeline(scene.unfiltered)
-    labels, counted = own_years(scene), json.loads(scene.counted or "{}")
-    news = {
-        int(year): ", ".join(name for name in counted[year] if name not in earlier)
-        for year, earlier in zip(counted, [(), *counted.values()], strict=False)
-    }
-    years, new = np.array([*labels], float), [news[year] for year in labels]
-    wins = scene.column(prior_width)["wins"][[scene.rows[name] for name in labels.values()]]
+    labels = own_years(scene)
+    years, new = np.array([*labels], float), [new for _, new in labels.values()]
+    wins = scene.column(prior_width)["wins"][[scene.rows[name] for name, _ in labels.values()]]
     key, total, marked = style.verdict_key(scene.names), wins.sum(axis=1), np.flatnonzero(new)
     bottom, top, colors = style.stacked(wins, key["color"])
     each = {"left": years - 0.42, "right": years + 0.42, "year": years, "decisiveness": total}
@@ -68,9 +67,7 @@ def _years(scene: Scene, prior_width: float) -> Frame:
         "years": bars | {"bottom": bottom, "top": top, "color": colors, "new": new * wins.shape[1]},
         "labels": {"x": years[marked], "y": total[marked], "text": texts},
         "key": key,
-        "caption": {
-            "text": listed if labels else "No survey here has a year that is still to come."
-        },
+        "caption": {"text": listed if labels else "No survey here is still to come."},
         **style.ranges((min(labels, default=0) - 0.6, max(labels, default=0) + 0.6), (0, 1.08)),
     }
 

@@ -1,23 +1,38 @@
-"""Which views and sliders a forecast has, and how they are grouped. A new view is listed here."""
+"""Which views and sliders a result has, and how they are grouped. A new view is listed here."""
 
-import math
+from collections.abc import Mapping
+from typing import Any
 
-from fomwidgets.plots import against_fom, against_width, evidences, timeline
+import xarray as xr
+
+from fomwidgets.averaging.mixture import Mixture
+from fomwidgets.io.records import as_result
+from fomwidgets.plots import against_fom, against_width, evidences, mixture, timeline
 from fomwidgets.plots.distribution import DISTRIBUTION
 from fomwidgets.plots.plane import PLANE
 from fomwidgets.plots.plot import Groups
 from fomwidgets.plots.ranking import LABELS, RANKING
 from fomwidgets.plots.scene import Scene
+from fomwidgets.plots.selection import resolve
 from fomwidgets.plots.significance import SIGNIFICANCE
-from fomwidgets.plots.state import Choice, slider
+from fomwidgets.plots.state import Choice, State, slider
 from fomwidgets.plots.summary import SUMMARY
 
 
-def groups(scene: Scene, width: float, live: bool = True) -> Groups:
-    """The views that apply to a scene which opens at this prior width.
+def opened(result: xr.Dataset | Mixture, changes: Mapping[str, Any], live: bool = True) -> State:
+    """What a result shows with these controls changed. Unless it is `live`, nothing is computed for it."""
+    if isinstance(result := as_result(result), Mixture):
+        return mixture.MixtureScene(result).resolve(changes)
+    scene = Scene(result)
+    scene.is_live = live and scene.is_live
+    return resolve(scene, changes)
 
-    The first two groups are always in sight. Views that need further forecasts must be `live`.
-    """
+
+def groups(state: State, live: bool = True) -> Groups:
+    """The views that apply; more if they are `live`. The first two groups are always in sight."""
+    if not isinstance(scene := state.scene, Scene):
+        return mixture.GROUPS
+    has_sigmas = "sigma" in scene.column(state.arguments["prior_width"])
     ranking, years = {"ranking": RANKING}, {"timeline": timeline.TIMELINE}
     is_timeline = bool(timeline.own_years(scene))
     live = live and scene.is_live and not is_timeline
@@ -27,7 +42,7 @@ def groups(scene: Scene, width: float, live: bool = True) -> Groups:
         ("Ranking", ranking, is_timeline),
         ("Prior width", against_width.VIEWS, len(scene.widths) > 1),
         ("Timeline", years, live and timeline.dated(scene)),
-        ("Significance", {"significance": SIGNIFICANCE}, live or "sigma" in scene.column(width)),
+        ("Significance", {"significance": SIGNIFICANCE}, live or has_sigmas),
         ("Today's evidence", {"evidences": evidences.EVIDENCES}, live and evidences.applies(scene)),
         ("Parameter plane", {"plane": PLANE}, len(scene.table("null")) == 2),
         ("DETF figure of merit", against_fom.VIEWS, True),
@@ -40,10 +55,6 @@ def choices(scene: Scene) -> dict[str, Choice]:
     return {
         "probe": Choice("Probe", [(name, name) for name in scene.probes]),
         "prior_width": slider("Prior width", scene.widths, "× {:.3g}".format),
-        "floor": slider("Floor", scene.floors, _floor_label),
+        "floor": slider("Floor", scene.floors, "{:.4g}".format),
         "rank_by": Choice("Rank by", [(label, name) for name, label in LABELS.items()]),
     }
-
-
-def _floor_label(floor: float) -> str:
-    return "none" if math.isinf(floor) else f"{floor:.4g}".replace("-", "−")

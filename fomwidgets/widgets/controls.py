@@ -5,7 +5,7 @@ from typing import Any
 import ipywidgets
 
 from fomwidgets.plots.state import Choice
-from fomwidgets.widgets.inputs import FILLING, Stepper, label, look
+from fomwidgets.widgets.inputs import Stepper, look
 
 NONE = object()
 """The option that stands for None, which ipywidgets would take for no option and show as a blank."""
@@ -28,9 +28,3 @@ def grid(*children: Any, column: int = 300) -> ipywidgets.GridBox:
 def folded(title: str, *children: Any) -> ipywidgets.Accordion:
     """Controls that are out of sight until asked for."""
     return ipywidgets.Accordion([ipywidgets.VBox(children)], titles=[title])
-
-
-def labelled(description: str, widget: Any) -> ipywidgets.HBox:
-    """Give a label to a widget that has none of its own."""
-    widget.layout = FILLING
-    return ipywidgets.HBox([label(description), widget])

@@ -2,23 +2,20 @@
 
 import html
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from copy import copy
 from functools import partial
-from itertools import chain
 from typing import Any
 
 import ipywidgets
 
 from fomwidgets.plots.plot import Groups
-from fomwidgets.plots.state import Choice, State, changed
+from fomwidgets.plots.state import Choice, State, Steps, changed
 from fomwidgets.widgets.controls import NONE, grid
 from fomwidgets.widgets.inputs import Stepper
 from fomwidgets.widgets.panel import Panel
-
-Steps = Sequence[Callable[[], object]]
 
 
 class Dashboard(ipywidgets.VBox):
@@ -40,7 +37,7 @@ class Dashboard(ipywidgets.VBox):
         self.add_class("fw-control")
         self._groups, self._state = groups, state
         plots = (pair for group in groups.values() for pair in group.items())
-        self.views = {name: Panel(plot, self._about) for name, plot in plots}
+        self.views = {name: Panel(plot, lambda: self._state.about) for name, plot in plots}
         self.controls: dict[str, Any] = {}
         self.status = ipywidgets.HTML()
         self._lock = threading.RLock()  # JupyterLab runs callbacks beside a running cell
@@ -85,21 +82,12 @@ class Dashboard(ipywidgets.VBox):
         """Close the components too, and end any work in the background."""
         self._steps = ()
         super().close()
-        parts = (getattr(self, name, {}).values() for name in ("views", "controls"))
-        for part in (*_inside(self), *chain(*parts)):
-            _close_all(part)
+        views, controls = (getattr(self, name, {}) for name in ("views", "controls"))
+        _close_inside(self, *views.values(), *controls.values())
 
     def _resolve(self, selection: dict[str, Any]) -> State:
         """The state that a selection leads to from the present one."""
         raise NotImplementedError
-
-    def _remaining(self, state: State) -> Steps:
-        """What is still to be computed for a state. If there is any, slow views are drawn later."""
-        return ()
-
-    def _about(self) -> list[str]:
-        """What the views rest on, for a saved figure."""
-        return []
 
     def _choices(self) -> Mapping[str, Choice]:
         """The options that the controls should offer in the present state."""
@@ -138,11 +126,9 @@ class Dashboard(ipywidgets.VBox):
     def _draw(self, new: State, old: State) -> None:
         """Go from one state to another. Every frame is computed before any is shown."""
         moved = {name for name, value in new.arguments.items() if old.arguments.get(name) != value}
-        stale = [
-            x for x in self.views.values() if new.scene is not old.scene or moved & x.plot.controls
-        ]
-        is_behind = bool(self._remaining(new))
-        later = [x for x in stale if x.plot.on_demand or (x.plot.slow and is_behind)]
+        is_new = new.scene is not old.scene
+        stale = [panel for panel in self.views.values() if is_new or moved & panel.plot.controls]
+        later = [x for x in stale if x.plot.on_demand or (x.plot.slow and new.remaining)]
         frames = {x: x.plot.frame(new.scene, new.arguments) for x in stale if x not in later}
         for panel, frame in frames.items():
             panel.show(frame)
@@ -171,7 +157,7 @@ class Dashboard(ipywidgets.VBox):
         """In the background, draw the views that are wanted, and then compute what remains."""
         with self._lock:
             wanted = [panel.catch_up for panel in self.views.values() if panel.is_wanted]
-            self._steps = [*wanted, *self._remaining(self._state)]
+            self._steps = [*wanted, *self._state.remaining]
             if self._steps:
                 self._worker.submit(self._in_background, self._steps)
 
@@ -192,14 +178,9 @@ class Dashboard(ipywidgets.VBox):
         self.status.value = f'<div class="fw-status" role="alert">{message}</div>'
 
 
-def _inside(widget: Any) -> list[Any]:
-    """The widgets that this one refers to."""
-    own = (getattr(widget, name, None) for name in ("layout", "style"))
-    return [*getattr(widget, "children", ()), *filter(None, own)]
-
-
-def _close_all(widget: Any) -> None:
+def _close_inside(widget: Any, *others: Any) -> None:
     """A box that stayed open around a closed widget would stop a page from loading any widget."""
-    widget.close()
-    for part in _inside(widget):
-        _close_all(part)
+    own = (getattr(widget, name, None) for name in ("layout", "style"))
+    for part in (*getattr(widget, "children", ()), *filter(None, own), *others):
+        part.close()
+        _close_inside(part)

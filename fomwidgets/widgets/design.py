@@ -11,7 +11,7 @@ import traitlets
 import xarray as xr
 
 from fomwidgets.core.checks import finite, positive
-from fomwidgets.core.errors import InputError, unknown
+from fomwidgets.core.errors import InputError
 from fomwidgets.core.fisher import Fisher
 from fomwidgets.core.models import Model
 from fomwidgets.cosmology.dark_energy import DARK_ENERGY
@@ -23,7 +23,6 @@ from fomwidgets.forecasting.ranking import FIGURES_OF_MERIT
 from fomwidgets.plots.design import GROUPS, DesignScene
 from fomwidgets.plots.state import Choice, State, slider
 from fomwidgets.widgets import controls
-from fomwidgets.widgets.dashboard import Steps
 from fomwidgets.widgets.explore import WIDTHS
 from fomwidgets.widgets.explorer import Explorer
 from fomwidgets.widgets.inputs import button
@@ -78,15 +77,12 @@ class Designer(Report):
         question = question.but(models=models, prior_width=WIDTHS)
         self._scene = scene = DesignScene(build, bounds, question, cost, budget, units or {})
         self._is_exact = scene.forecaster.is_exact(question)
-        best = dict(scene.optima["Best for D"])
-        super().__init__(
-            GROUPS, self._resolve({"design": best, "prior_width": 1, "target": target})
-        )
+        optima = {name: dict(values) for name, values in scene.optima.items()}
+        opening = {"design": optima["Best for D"], "prior_width": 1, "target": target}
+        super().__init__(GROUPS, self._resolve(opening))
 
         sliders = [self._add(name, controls.control(x)) for name, x in self._choices().items()]
-        buttons = [
-            button(name, partial(self.select, design=dict(x))) for name, x in scene.optima.items()
-        ]
+        buttons = [button(name, partial(self.select, design=x)) for name, x in optima.items()]
         buttons.append(button("Add to ranking", self.add_to_ranking))
         self._arrange([controls.grid(*sliders)], [ipywidgets.HBox(buttons), self.exports])
 
@@ -105,15 +101,15 @@ class Designer(Report):
     @property
     def table(self) -> pd.DataFrame:
         """The present design and the two optima, at the present prior width."""
-        scene, width = self._scene, self.prior_width
+        scene = self._scene
         designs = {"Yours": self._state.arguments["design"], **scene.optima}
         values = pd.DataFrame(map(dict, designs.values()), pd.Index(designs, name="design"))
-        merits = scene.merits(tuple(designs.values()), width)
+        merits = scene.merits(tuple(designs.values()), self.prior_width)
         table = pd.DataFrame(merits, values.index, FIGURES_OF_MERIT)
         if scene.cost:
             table["cost"] = [space.cost_of(scene.cost, dict(row)) for row in designs.values()]
         table = pd.concat([values, table], axis=1)
-        table.attrs["about"] = wording.about(scene.forecast((designs["Yours"],), width))
+        table.attrs["about"] = self._state.about
         return table
 
     def add_to_ranking(self) -> None:
@@ -128,22 +124,20 @@ class Designer(Report):
     def __repr__(self) -> str:
         return f"<Designer of {', '.join(self._scene.bounds)}>"
 
-    def _remaining(self, state: State) -> Steps:
-        return () if self._is_exact else [self.views["map"].catch_up]
-
     def _resolve(self, selection: dict[str, Any]) -> State:
-        bounds, values = self._scene.bounds, selection["design"]
+        scene, bounds, values = self._scene, self._scene.bounds, selection["design"]
         for name, value in values.items():
-            if name not in bounds:
-                raise unknown("design parameter", name, bounds)
             low, high = bounds[name]
             if not low <= finite(value, name) <= high:
                 raise InputError(f"{name} must be from {low:g} to {high:g}, not {value:g}.")
         design = tuple((name, float(values[name])) for name in bounds)
         width = positive(selection["prior_width"], "The prior width")
         numbers = {"prior_width": width, "target": space.checked_target(selection["target"])}
-        further = {"design": design, "others": design[1:], "widths": sorted({width, *WIDTHS})}
-        return State(self._scene, {"design": dict(design), **numbers}, further | numbers)
+        others, widths = design[1:], sorted({width, *WIDTHS})
+        arguments = {"design": design, "others": others, "widths": widths, **numbers}
+        about = wording.about(scene.forecast((design,), width))
+        remaining = [] if self._is_exact else [partial(scene.by_size, others, widths)]
+        return State(scene, {"design": dict(design), **numbers}, arguments, about, remaining)
 
     def _choices(self) -> dict[str, Choice]:
         scene, choices = self._scene, {}

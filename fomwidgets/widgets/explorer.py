@@ -11,17 +11,15 @@ import xarray as xr
 from fomwidgets.core.errors import unknown
 from fomwidgets.core.fisher import Fisher
 from fomwidgets.forecasting import design_axes
-from fomwidgets.forecasting.forecaster import Forecaster
 from fomwidgets.forecasting.question import Current, Question
 from fomwidgets.forecasting.ranking import FIGURES_OF_MERIT, ranking
 from fomwidgets.io.script import forecast_script
 from fomwidgets.plots import views
-from fomwidgets.plots.export import forecast_page
+from fomwidgets.plots.export import page_of
 from fomwidgets.plots.scene import Scene
-from fomwidgets.plots.selection import Selection, about, opening, resolve, settings_of
+from fomwidgets.plots.selection import resolve, settings_of
 from fomwidgets.plots.state import Choice, State
 from fomwidgets.widgets import controls, menus
-from fomwidgets.widgets.dashboard import Steps
 from fomwidgets.widgets.inputs import DataSets, Picker
 from fomwidgets.widgets.report import Report
 from fomwidgets.widgets.upload import Upload
@@ -51,10 +49,10 @@ class Explorer(Report):
 
     def __init__(self, source: xr.Dataset | Question, release: str | None = None) -> None:
         """Show a result; or else answer a question, starting with what is in sight."""
-        self._base = base = Scene(source, Forecaster(keep_futures=True))
-        self._first_today, first = base.question.current, opening(base, release)
-        state = resolve(base, first, first)
-        super().__init__(views.groups(state.scene, first.prior_width), state)
+        self._base = Scene(source)
+        self._first_today = self._base.question.current
+        state = resolve(self._base, {"release": release})
+        super().__init__(views.groups(state), state)
         self._axes = {} if isinstance(source, Question) else design_axes.axes_of(source)
         self._designs = design_axes.designs(self._axes)
         for panel in self.views.values():
@@ -87,7 +85,7 @@ class Explorer(Report):
             merged = self._probes_without(replacing)
             for name, probe in probes.items():
                 labels = chain([name], (f"{name} ({number})" for number in count(2)))
-                merged[next(label for label in labels if label not in merged)] = probe
+                merged[next(x for x in labels if x not in merged)] = probe
             self._switch(self._base.but(merged), probe=list(merged)[-1], **_ALONE)
             return list(merged)[-len(probes) :]
 
@@ -122,13 +120,13 @@ class Explorer(Report):
 
     def to_html(self) -> str:
         """A page that opens on the present view, and needs no kernel."""
-        return forecast_page(self._state)
+        return page_of(self._state)
 
     def __repr__(self) -> str:
         return f"<Explorer of {len(self._state.scene.unfiltered.probes)} probes>"
 
     def _probes_without(self, name: str) -> dict[str, Fisher]:
-        return {label: x for label, x in self._base.question.probes.items() if label != name}
+        return {other: x for other, x in self._base.question.probes.items() if other != name}
 
     def _switch(self, base: Scene, **changes: Any) -> None:
         """Start from another scene, unless it cannot be shown with these changes."""
@@ -158,18 +156,12 @@ class Explorer(Report):
         rows = [controls.grid(*(x for name, x in self.controls.items() if name not in menus.RARE))]
         if is_live:
             self.controls["upload"] = Upload(self)
-            rows.append(controls.labelled("Your file", self.controls["upload"]))
+            rows.append(self.controls["upload"])
         rare = controls.grid(*(x for name, x in self.controls.items() if name in menus.RARE))
         return [*rows, controls.folded("More controls", rare)]
 
     def _resolve(self, selection: dict[str, Any]) -> State:
-        return resolve(self._base, Selection(**selection), Selection(**self._state.selection))
-
-    def _remaining(self, state: State) -> Steps:
-        return state.scene.remaining(state.arguments["prior_width"])
-
-    def _about(self) -> list[str]:
-        return about(self._state)
+        return resolve(self._base, selection, self._state.selection)
 
     def _choices(self) -> dict[str, Choice]:
         return menus.choices(self._state)
@@ -183,7 +175,6 @@ class Explorer(Report):
         if name.startswith("design["):
             axis = name.removeprefix("design[").removesuffix("]")
             design = self._designs.get(self.probe) or next(iter(self._designs.values()))
-            value = next((x for x in self._axes[axis] if x == value), value)
             name, value = "probe", design_axes.label(design | {axis: value})
         super()._follow(name, value)
 

@@ -44,9 +44,8 @@ class Stepper(ipywidgets.HBox):
     options: Any = traitlets.Any()
 
     def __init__(self, options: Sequence[tuple[str, Any]], name: str, tooltip: str) -> None:
-        self.slider = ipywidgets.SelectionSlider(
-            options=options, readout=False, **look(name, tooltip)
-        )
+        self.slider = ipywidgets.SelectionSlider(options=options, **look(name, tooltip))
+        self.slider.readout = False
         hint, narrow = f"Type any value for: {name}", {"flex": "0 0 78px", "width": "78px"}
         self.box = ipywidgets.Text(continuous_update=False, tooltip=hint, layout=narrow)
         super().__init__([self.slider, self.box], layout=FILLING | {"overflow": "visible"})
@@ -146,23 +145,19 @@ class DataSets(ipywidgets.HBox):
         self.boxes = {name: tick(description=name) for name in (*PUBLISHED, "2010")}
         whole_row = {"flex_flow": "row wrap", "grid_area": "auto / 1 / auto / -1"}
         super().__init__([label(description), *self.boxes.values()], layout=whole_row)
-        self._is_showing = False
         for name, box in self.boxes.items():
             box.observe(lambda change, name=name: self._ticked(name, change.new), "value")
 
     @traitlets.observe("value")
     def _show(self, _: Any = None) -> None:
-        self._is_showing = True
         for name, box in self.boxes.items():
             box.value = name in (self.value or "").split("+")
-        self._is_showing = False
 
     def _ticked(self, name: str, is_on: bool) -> None:
-        if self._is_showing:
+        before = (self.value or "").split("+")
+        if is_on == (name in before):  # the box only followed the value
             return
-        others = [
-            x for x in PUBLISHED if self.boxes[x].value and PUBLISHED[x] != PUBLISHED.get(name)
-        ]
+        others = [x for x in PUBLISHED if x in before and PUBLISHED[x] != PUBLISHED.get(name)]
         ticked = [x for x in PUBLISHED if x in others or (x == name and is_on)]
         try:
             self.value = "2010" if name == "2010" and is_on else "+".join(ticked)

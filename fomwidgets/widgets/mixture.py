@@ -9,7 +9,7 @@ import traitlets
 from fomwidgets.averaging.mixture import Mixture
 from fomwidgets.io.script import mixture_script
 from fomwidgets.plots import style
-from fomwidgets.plots.export import mixture_page
+from fomwidgets.plots.export import page_of
 from fomwidgets.plots.mixture import GROUPS, MixtureScene
 from fomwidgets.plots.state import Choice, State, slider
 from fomwidgets.widgets import controls
@@ -60,7 +60,7 @@ class MixtureExplorer(Report):
 
     def to_html(self) -> str:
         """A page that opens on the present view, and needs no kernel."""
-        return mixture_page(self._state)
+        return page_of(self._state)
 
     def __repr__(self) -> str:
         return f"<MixtureExplorer of {self._given.parameter} in {len(self._given.given)} models>"

@@ -5,7 +5,7 @@ is the installed copy: nothing comes from the network.
 """
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import ClassVar, Self
 
 import anywidget
@@ -47,7 +47,7 @@ class Panel(Downloads):
     sighted = traitlets.CFloat().tag(sync=True)
     clicked = traitlets.Dict().tag(sync=True)
 
-    def __init__(self, plot: Plot, about: Callable[[], list[str]] = list) -> None:
+    def __init__(self, plot: Plot, about: Callable[[], Sequence[str]] = list) -> None:
         super().__init__(
             ("PDF", "PNG") if plot.build and plot.layers else (),
             lambda kind: (f"{plot.title.rstrip('?')}.{kind.lower()}", self.to_bytes(kind.lower())),
@@ -76,8 +76,7 @@ class Panel(Downloads):
     def expect(self, frame: Callable[[], Frame]) -> None:
         """Dim what is shown, until `catch_up` has computed and drawn this frame."""
         with self._lock:
-            self._awaited = frame
-            self._stale = True
+            self._awaited, self._stale = frame, True
 
     def catch_up(self) -> None:
         """Draw the frame that is expected, unless another takes its place meanwhile."""
@@ -92,10 +91,7 @@ class Panel(Downloads):
         with self._lock, self.hold_sync():
             self._shown, self._awaited = frame, None
             self._stale, self._last_sighted, self._item = False, self.sighted, self.plot.item
-            self._frame = {
-                name: {key: _travelling(value) for key, value in values.items()}
-                for name, values in frame.items()
-            }
+            self._frame = {name: _travelling(values) for name, values in frame.items()}
 
     def figure(self) -> figure:
         """What is shown now, as a Bokeh figure of your own to restyle or save."""
@@ -111,9 +107,10 @@ class Panel(Downloads):
         return f"<Panel {self.plot.title!r}>"
 
 
-def _travelling(value: object) -> object:
+def _travelling(values: dict[str, object]) -> dict[str, object]:
     """Arrays go to the browser as binary buffers."""
-    return value.astype("<f8").tobytes() if isinstance(value, np.ndarray) else value
+    arrays = {name: x for name, x in values.items() if isinstance(x, np.ndarray)}
+    return values | {name: x.astype("<f8").tobytes() for name, x in arrays.items()}
 
 
 def show(drawn: figure, title: str = "") -> Panel:

@@ -32,9 +32,6 @@ class Report(Dashboard):
         """`table` as a LaTeX ``tabular``."""
         return tables.to_latex(self.table)
 
-    def _about(self) -> list[str]:
-        return self.table.attrs["about"]
-
     def _export(self, kind: str) -> tuple[str, bytes]:
         with self._lock, self.reporting():
             text = getattr(self, f"to_{kind.lower()}")()

@@ -17,7 +17,7 @@ from fomwidgets.core.fisher import Fisher
 from fomwidgets.io.chains import read_chain
 from fomwidgets.io.either import is_matrix
 from fomwidgets.io.matrices.reader import read_with_kind
-from fomwidgets.widgets.inputs import FILLING, button
+from fomwidgets.widgets.inputs import FILLING, button, label
 
 _KINDS = {
     "kind: auto": "",
@@ -27,7 +27,6 @@ _KINDS = {
 }
 _BESIDE_A_MATRIX = (".paramnames", ".bestfit", "params.txt")
 _COMPANIONS = (*_BESIDE_A_MATRIX, ".ranges", ".yaml", ".inputparams", ".ini", ".param", ".stats")
-_NAME_THEM = "Type a name for every column in its row, with commas between."
 _REMEDIES = {
     "kind": "Choose which in the menu of its row.",
     "kind.wrong": "Set the menu of its row to 'kind: auto'.",
@@ -40,7 +39,7 @@ _REMEDIES = {
     "burn_in": "",
 }
 _MISNAMED = ("names.wrong", "names.repeated", "names.ambiguous", "rename", "current.rename")
-_REMEDIES |= dict.fromkeys(_MISNAMED, _NAME_THEM)
+_REMEDIES |= dict.fromkeys(_MISNAMED, "Type every column's name in its row, with commas between.")
 
 
 class Target(Protocol):
@@ -55,21 +54,20 @@ class Target(Protocol):
     def reporting(self) -> AbstractContextManager[None]: ...
 
 
-class Upload(ipywidgets.VBox):
+class Upload(ipywidgets.HBox):
     """A button that takes files with their companions, and one of the `rows` for each matrix or run."""
-
-    children: Any
 
     def __init__(self, target: Target) -> None:
         hint = "A survey's matrix, or a chain of today's data. Choose the files beside it too"
         self.files = ipywidgets.FileUpload(multiple=True, tooltip=hint, layout={"width": "120px"})
-        super().__init__([self.files])
+        self._list: Any = ipywidgets.VBox([self.files], layout=FILLING)
+        super().__init__([label("Your file"), self._list])
         self._target = target
         self.files.observe(self._receive, "value")
 
     @property
     def rows(self) -> list["Row"]:
-        return list(self.children[1:])
+        return list(self._list.children[1:])
 
     def _receive(self, _: Any) -> None:
         files, self.files.value = self.files.value, ()
@@ -86,14 +84,14 @@ class Upload(ipywidgets.VBox):
             if len(main) > 1 and not any(map(is_matrix, main)):
                 main = [Path(folder.name)]  # the chains of one run
         rows = [Row(path, folder, self._target, self._drop) for path in main]
-        self.children = [*self.children, *rows]
+        self._list.children += tuple(rows)
         for row in rows:
             row.read()
 
     def _drop(self, row: "Row") -> None:
         with self._target.reporting():
             row.withdraw()
-        self.children = [child for child in self.children if child is not row]
+        self._list.children = [child for child in self._list.children if child is not row]
 
 
 class Row(ipywidgets.VBox):
@@ -139,8 +137,8 @@ class Row(ipywidgets.VBox):
         matrix, kind = read_with_kind(self._path, names, self.kind.value or None)
         if self._is_today:
             self.withdraw()
-        label = self.label.value.strip() or self._path.stem
-        [self._ranked] = self._target.add({label: matrix}, self._ranked)
+        title = self.label.value.strip() or self._path.stem
+        [self._ranked] = self._target.add({title: matrix}, self._ranked)
         errors = ", ".join(f"σ({name}) = {matrix.sigma(name):.3g}" for name in matrix.names[:7])
         noun = "Fisher matrix" if kind == "fisher" else kind
         return f"Read as a {noun}, and ranked as {self._ranked}: {errors}."
