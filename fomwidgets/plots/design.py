@@ -145,8 +145,9 @@ def _marker(scene: DesignScene, design: Values, prior_width: float) -> Frame:
 
 
 def _build_optima() -> figure:
-    drawn = bars.build("Decisiveness D", Design="@label", D="@value{0.000}")
-    style.selected_line(drawn, line_dash="dotted")
+    drawn = bars.build("Decisiveness D", (), "target below", Design="@label", D="@value{0.000}")
+    rows = drawn.select_one({"name": "rows"})
+    drawn.segment("target", "y", "target", "below", source=rows, color=style.INK)
     return drawn
 
 
@@ -158,10 +159,11 @@ def _optima(scene: DesignScene, design: Values, prior_width: float, target: floa
         for i, (name, x) in enumerate({"Yours": design, **scene.optima}.items())
     ]
     caption = f"D is at a prior width of × {prior_width:.3g}; the optima were chosen at × 1"
-    caption += f"{'' if scene.budget is None else ', within the budget'}. The line is the target."
+    caption += f"{'' if scene.budget is None else ', within the budget'}. The tick is the target."
     colors = [style.SELECTED] + [style.NEUTRAL] * len(optima)
-    frame = bars.frame(d, (0, 1), caption, label=labels, text=[""] * len(d), color=colors)
-    return frame | {"marker": {"x": np.array([target])}, "figure": {"height": 320}}
+    ticks = {"target": np.full_like(d, target), "below": np.arange(len(d)) + 0.36}
+    frame = bars.frame(d, (0, 1), caption, label=labels, text=[""] * len(d), color=colors, **ticks)
+    return frame | {"figure": {"height": 320}}
 
 
 GROUPS: Groups = {

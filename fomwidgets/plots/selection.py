@@ -70,10 +70,8 @@ def resolve(base: Scene, changes: Mapping[str, Any], old: Mapping[str, Any] | No
         scene, probe = _summed(scene, probe, *others)
         probes += (probe,)
     scene = scene.only(probes)
-    about = [
-        f"Selected: {probe}, with a floor of {floor:g}.",
-        *wording.about(scene.result_at(width)),
-    ]
+    selected = f"Selected: {probe}, with a floor of {floor:g}."
+    about = [selected, *wording.about(scene.result_at(width))]
     return State(scene, new, new | {"probe": probe}, about, scene.remaining(width))
 
 
