@@ -13,12 +13,10 @@ from scipy import special, stats
 from timing import best, report
 
 import fomwidgets as fw
-from fomwidgets.core.prediction import predict
-from fomwidgets.cosmology.dark_energy import DARK_ENERGY
-from fomwidgets.forecasting.sampling.futures import Today
+from fomwidgets.cosmology.questions import DARK_ENERGY
+from fomwidgets.forecasting.forecaster import Forecaster
+from fomwidgets.forecasting.question import Question
 from fomwidgets.forecasting.sampling.simulation import Simulation
-from fomwidgets.posterior.from_likelihood import least_squares
-from fomwidgets.posterior.refinement import posteriors
 from nested import COMMON
 from problems import merits, papers_recipe, random_problem
 
@@ -118,11 +116,11 @@ def simulation(futures):
     truths = today.point({name: chain[name][rows] for name in chain.names})
 
     def measure(points):
-        return predict(probe, dict(zip(today.names, np.atleast_2d(points).T, strict=True)))
+        return probe.probe.predict(dict(zip(today.names, np.atleast_2d(points).T, strict=True)))
 
     data = measure(truths) + rng.normal(size=(futures, 6))
-    sources = [posteriors(least_squares(today, ("w0", "wa")), m, DARK_ENERGY) for m in DARK_ENERGY]
-    found = np.subtract(*Simulation(probe, Today(sources, today.held)).ln_evidences(data, 1))
+    posteriors = Forecaster().problem(Question(probe, today)).today(1)
+    found = np.subtract(*Simulation(probe.probe, posteriors).ln_evidences(data, 1))
     start = time.perf_counter()
     for seed, (future, ln_b01) in enumerate(zip(data, found, strict=True)):
         one = replace(

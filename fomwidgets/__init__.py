@@ -11,13 +11,12 @@ from fomwidgets.chains.chain import Chain
 from fomwidgets.chains.evidence import evidence
 from fomwidgets.chains.savage_dickey import savage_dickey
 from fomwidgets.core.errors import Caution, InputError
-from fomwidgets.core.fisher import Fisher
+from fomwidgets.core.experiment import Experiment
+from fomwidgets.core.fisher import Fisher, Survey
 from fomwidgets.core.jeffreys import describe_evidence
-from fomwidgets.core.likelihood import Likelihood
 from fomwidgets.core.models import Cut, Model
 from fomwidgets.core.priors import LogUniform, MassSum, Normal, Uniform
-from fomwidgets.core.probes import Experiment, Survey
-from fomwidgets.core.recipe import Provenance
+from fomwidgets.core.provenance import Provenance
 from fomwidgets.cosmology.evidences import evidence_table
 from fomwidgets.cosmology.neutrinos import neutrino_models, neutrino_orderings, neutrino_study
 from fomwidgets.cosmology.physics.fiducial import Cosmology
@@ -31,11 +30,13 @@ from fomwidgets.cosmology.surveys.cmb import cmb_survey
 from fomwidgets.cosmology.surveys.galaxies import galaxy_survey
 from fomwidgets.cosmology.surveys.lensing import lensing_survey, three_by_two_survey
 from fomwidgets.cosmology.surveys.supernovae import supernova_survey, supernovae_from_covariance
+from fomwidgets.data.likelihood import Likelihood
+from fomwidgets.data.sample import best_fit, sample
 from fomwidgets.design.optimum import optimize_design
 from fomwidgets.design.size import required_scale, required_size
 from fomwidgets.design.sweep import sweep
 from fomwidgets.design.timeline import timeline
-from fomwidgets.forecasting.forecast import forecast
+from fomwidgets.forecasting.forecaster import forecast
 from fomwidgets.forecasting.laws import (
     density,
     expected_absolute_evidence,
@@ -44,7 +45,6 @@ from fomwidgets.forecasting.laws import (
     verdicts,
     win_probability,
 )
-from fomwidgets.forecasting.present import Present
 from fomwidgets.forecasting.ranking import ranking
 from fomwidgets.forecasting.sampling.outcomes import Outcomes
 from fomwidgets.forecasting.sampling.utilities import future_limit
@@ -56,8 +56,6 @@ from fomwidgets.io.distances import read_distances
 from fomwidgets.io.matrices import read_fisher
 from fomwidgets.io.netcdf import load, save
 from fomwidgets.io.tables import to_csv, to_latex
-from fomwidgets.posterior.from_likelihood import best_fit
-from fomwidgets.posterior.sample import sample
 
 if TYPE_CHECKING:
     from fomwidgets.plots.export import export_html
@@ -84,7 +82,6 @@ __all__ = [
     "Model",
     "Normal",
     "Outcomes",
-    "Present",
     "Provenance",
     "Survey",
     "Uniform",

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import fomwidgets as fw
-from fomwidgets.cosmology.dark_energy import DARK_ENERGY
+from fomwidgets.cosmology.questions import DARK_ENERGY
 
 LCDM, CPL = DARK_ENERGY
 NOW = fw.Fisher.from_errors(["w0", "wa", "h"], [0.1, 0.5, 0.01], [-0.9, -0.3, 0.7])
@@ -52,11 +52,10 @@ CASES = {
     ),
     "leaves none for 'w0waCDM'": lambda: run(models=[fw.Model("Λ", LCDM.parameters, 3), CPL]),
     "'mine'.* shares no parameter": lambda: run(survey("x", "y")),
-    "'mine'.* 'w' .* 'w0'": lambda: run(survey("w", "wa")),
-    "'mine'.* 'w_0' .* 'w0'": lambda: run(survey("w_0", "w_a")),
-    "'mine'.* 'WA' .* 'wa'": lambda: run(survey("w0", "WA")),
-    "Today's data.* 'w' .* 'w0'": lambda: run(current=NOW.rename(w0="w")),
-    "'w' .* spelling of 'w0'": lambda: NOW + survey("w"),
+    "'mine'.* 'w_pivot'": lambda: run(survey("w_pivot", "wa")),
+    "Today's data.* 'w_pivot'": lambda: run(current=NOW.rename(w0="w_pivot")),
+    "'h0' .* spelling of 'H0'": lambda: survey("H0") + survey("h0"),
+    "'Bias_1' .* spelling of 'bias1'": lambda: survey("bias1") + survey("Bias_1"),
     "best fit of 'w0', 'wa'": lambda: run(current=survey("w0", "wa")),
     "'x', which is in neither": lambda: run(
         models=[fw.Model("0", {"x": 0}), fw.Model("1", {"x": fw.Normal(0, 1)})]

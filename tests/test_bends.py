@@ -10,8 +10,7 @@ from numpy.testing import assert_allclose
 
 import fomwidgets as fw
 from fit_bends import compressed, logarithmic_change
-from fomwidgets.core import linalg, recipe
-from fomwidgets.core.prediction import has_model, predict
+from fomwidgets.core import linalg
 from fomwidgets.cosmology.physics import background, structure
 from fomwidgets.cosmology.surveys import bends
 from fomwidgets.cosmology.surveys.catalogue import specifications
@@ -25,7 +24,7 @@ EVOLVING = fw.Cosmology(
 
 
 def at(survey, points):
-    return predict(survey, dict(zip(survey.names, points.T, strict=True)))
+    return survey.probe.predict(dict(zip(survey.names, points.T, strict=True)))
 
 
 @pytest.mark.parametrize("name", CATALOGUE)
@@ -33,7 +32,7 @@ def test_the_slopes_of_a_model_give_its_matrix(name):
     survey = CATALOGUE[name]
     steps = 1e-5 * np.eye(len(survey.names))
     slopes = (at(survey, survey.center + steps) - at(survey, survey.center - steps)) / 2e-5
-    assert has_model(survey)
+    assert survey.probe.models
     if name in STORED:
         tolerance = 1e-6 * linalg.outer(linalg.unit_diagonal(survey.matrix)[1])
     else:  # the matrices of distances leave out the 0.1% that acts through radiation
@@ -117,12 +116,12 @@ def test_the_models_can_be_sent_to_a_worker():
     ],
 )
 def test_every_kind_of_model_adds_the_parameters_that_it_knows_and_no_others(name, known):
-    [part] = filter(recipe.model_of, recipe.walk(CATALOGUE[name]))
-    model = recipe.model_of(part)
+    [part] = CATALOGUE[name].probe.models
+    model = part.model
     assert model.takes_history is ("BAO" in name)
     wider = model.including(("neff", "alens", "unheard of"))
     assert {*wider.names} == {*part.names, *known}
     assert_allclose(wider.over(part.names), part.matrix, atol=1e-7 * part.matrix.max())
     assert wider.over(["neff"]) > 0
     assert model.including(("unheard of",)).names == part.names
-    assert recipe.model_of(wider).including(()).names == wider.names
+    assert wider.probe.model.including(()).names == wider.names

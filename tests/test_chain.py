@@ -8,7 +8,7 @@ from scipy import signal, stats
 
 import fomwidgets as fw
 from fomwidgets.core.priors import Uniform
-from fomwidgets.cosmology.dark_energy import DARK_ENERGY
+from fomwidgets.cosmology.questions import DARK_ENERGY
 from fomwidgets.forecasting.records import question_of
 from problems import random_problem
 
@@ -218,7 +218,7 @@ CASES = {
     ).against(-2.3),
     "only 50 independent": lambda: chain_of(Z[0, :50]),
     "holds 'wa' fixed": lambda: fw.Chain({"w0": Z[0], "omegam": Z[1]}),
-    "'w' .* 'w0'": lambda: chain_of(Z[0]).rename(w0="w"),
+    "'w0'.* 'w_pivot'": lambda: chain_of(Z[0]).rename(w0="w_pivot"),
     "prior on 'w0', which is not known": lambda: chain_of(Z[0]).against(1.0),
     "has no evidence": lambda: chain_of(Z[0]).against(chain_of(Z[0])),
     "different priors on 'wa'": lambda: chain_of(

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import fomwidgets as fw
-from fomwidgets.cosmology.dark_energy import DARK_ENERGY
+from fomwidgets.cosmology.questions import DARK_ENERGY
 
 pytestmark = pytest.mark.filterwarnings("error::fomwidgets.Caution")
 
@@ -33,7 +33,7 @@ def decisiveness(probe, current=TODAY, **options):
     ],
 )
 def test_a_matrix_that_held_a_tested_parameter_is_refused(probe, models, lacking):
-    with pytest.raises(fw.InputError, match=f"but not '{lacking}'.*independent_of") as caught:
+    with pytest.raises(fw.InputError, match=f"test '{lacking}'.*independent_of") as caught:
         decisiveness(probe, models=models)
     assert caught.value.argument == "independent_of"
 
@@ -42,7 +42,7 @@ def test_one_call_says_that_it_does_not_depend_on_it():
     zero_row = fw.Fisher.from_errors(["w0", "wa"], [0.03, np.inf])
     assert decisiveness(W0.independent_of("wa")) == decisiveness(zero_row)
     now = fw.Fisher.from_errors(["w0"], [0.1], [-0.9])
-    with pytest.raises(fw.InputError, match=r"Today's data: It has 'w0' but not 'wa'"):
+    with pytest.raises(fw.InputError, match=r"Today's data: The models test 'wa', on which"):
         decisiveness(MINE, now)
     said = fw.Fisher.from_errors(["w0", "wa"], [0.1, np.inf], [-0.9, 0])
     assert decisiveness(MINE, now.independent_of("wa")) == pytest.approx(decisiveness(MINE, said))

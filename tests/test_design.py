@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import fomwidgets as fw
 from designs import WORKED, galaxies, galaxy_time, supernovae
-from fomwidgets.cosmology.dark_energy import DARK_ENERGY
+from fomwidgets.cosmology.questions import DARK_ENERGY
 from problems import random_problem
 from surveys import plain
 

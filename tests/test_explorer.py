@@ -10,7 +10,7 @@ import xarray as xr
 from numpy.testing import assert_allclose
 
 import fomwidgets as fw
-from fomwidgets.cosmology.dark_energy import DARK_ENERGY
+from fomwidgets.cosmology.questions import DARK_ENERGY
 from fomwidgets.forecasting import regions
 from fomwidgets.forecasting.exact import Law
 from fomwidgets.plots import page

@@ -11,7 +11,6 @@ from hypothesis import strategies as st
 from pytest import approx  # noqa: PT013
 
 import fomwidgets as fw
-from fomwidgets.core import recipe
 from fomwidgets.cosmology.physics import camb_runs, linear_power
 from fomwidgets.cosmology.physics.growth import growth
 from fomwidgets.cosmology.surveys.catalogue import specifications
@@ -113,7 +112,7 @@ def test_a_tracer_split_in_two_is_the_same_and_two_unlike_ones_are_better(share,
 
 def rescaling_k(survey):
     """The survey as Euclid's codes had it: a change of h also moves k, but not the volume."""
-    [model] = filter(None, map(recipe.model_of, recipe.walk(survey)))
+    [model] = (part.model for part in survey.probe.models)
     shift = np.r_[np.zeros(5), np.tile([-1, -1, -1.5, 0], 4)]
     return replace(
         model, quantities=lambda x: model.quantities(x) + np.outer(np.log(x["h"]), shift)

@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 
 import fomwidgets as fw
 from fomwidgets.cli import main
-from fomwidgets.cosmology.dark_energy import DARK_ENERGY
+from fomwidgets.cosmology.questions import DARK_ENERGY
 
 LCDM, CPL = DARK_ENERGY
 CATALOGUE = fw.catalogue()
@@ -93,7 +93,7 @@ def test_des_supernovae_add_nothing_to_dovekie():
             "hold 'wa'",
         ),
         (lambda: fw.evidence_table("2010"), "real likelihood"),
-        (lambda: fw.evidence_table(models=[LCDM, fw.Model("h", {"h": 0.7})]), "in both"),
+        (lambda: fw.evidence_table(models=[LCDM, fw.Model("h", {"h": 0.7})]), "names 'h', but"),
     ],
 )
 def test_bad_input(call, message):
@@ -139,7 +139,7 @@ def test_the_table_has_the_odds_of_a_forecast_and_is_a_command(capsys, tmp_path)
     assert "A positive one favours ΛCDM" in printed
     row = next(line for line in printed.splitlines() if line.startswith("cmb+desi-dr2"))
     assert row.split()[1:] == [f"{-x:.2f}" for x in fw.evidence_table("cmb+desi-dr2").ln_b]
-    assert r"$\Omega$k & $-3." in (tmp_path / "table.tex").read_text("utf-8")
+    assert r"$\Omega$k & $3." in (tmp_path / "table.tex").read_text("utf-8")
     assert main(["evidence", "-o", str(tmp_path / "table.nc")]) == 2
     assert main(["forecast", "--current", "desi-dr2+cmb+pantheon+"]) == 2
     assert "read_distances" in capsys.readouterr().err

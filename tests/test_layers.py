@@ -9,7 +9,7 @@ import fomwidgets
 PACKAGE = Path(fomwidgets.__file__).parent
 LAYERS = [
     "core",
-    "chains",
+    "chains cosmology.physics",
     "posterior",
     "averaging data",
     "cosmology",
@@ -25,6 +25,11 @@ HEIGHT = {name: height for height, layer in enumerate(LAYERS) for name in layer.
 ONLY_IN = {"bokeh": {"plots", "widgets"}, "ipywidgets": {"widgets"}, "anywidget": {"widgets"}}
 
 
+def layer_of(parts):
+    two = ".".join(parts[:2])
+    return two if two in HEIGHT else parts[0].removesuffix(".py")
+
+
 def imported(path):
     for node in ast.walk(ast.parse(path.read_text("utf-8"))):
         if isinstance(node, ast.ImportFrom):
@@ -35,13 +40,13 @@ def imported(path):
 
 def test_imports_run_one_way():
     for path in PACKAGE.rglob("*.py"):
-        own = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
+        own = layer_of(path.relative_to(PACKAGE).parts)
         for library, *rest in imported(path):
             assert own in ONLY_IN.get(library, {own}), f"{path} imports {library}"
             if library == "fomwidgets" and not rest:
                 assert own in ("cli", "course"), f"{path} imports the whole package"
-            elif library == "fomwidgets" and rest[0] != own:
-                assert HEIGHT[rest[0]] < max(HEIGHT[own], 1), f"{path} imports {rest[0]}"
+            elif library == "fomwidgets" and layer_of(rest) != own:
+                assert HEIGHT[layer_of(rest)] < max(HEIGHT[own], 1), f"{path} imports {rest[0]}"
 
 
 def test_only_cosmology_and_the_layers_above_it_know_a_data_set():

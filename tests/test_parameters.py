@@ -103,8 +103,8 @@ def test_another_fields_names_are_left_alone():
 @pytest.mark.parametrize(
     ("probe", "message"),
     [
-        (survey(5).rename(omegam="Omega_m"), "'Omega_m' .* 'omegam'"),
-        (survey(5).rename(omegak="Omega_k"), "'Omega_k' .* 'omegak'"),
+        (survey(5).rename(omegam="omega_m"), "'omega_m' .* 'omegam'"),
+        (survey(5).rename(omegak="curvature"), "'omegak'.* 'curvature'"),
         (fw.Fisher(FRACTIONS, survey(5).matrix, np.zeros(8)), "needs the fiducial cosmology"),
         (fw.Fisher(FRACTIONS, survey(5).matrix, {"h": 67}), "h is H0 / 100"),
     ],

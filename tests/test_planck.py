@@ -10,8 +10,7 @@ import scipy
 from numpy.testing import assert_allclose
 
 import fomwidgets as fw
-from fomwidgets.core.parameters import expressed
-from fomwidgets.cosmology import conventions
+from fomwidgets.core.parameters import HELD_BY_DEFAULT, expressed
 from fomwidgets.cosmology.releases import planck
 
 U = fw.Uniform
@@ -183,7 +182,7 @@ def test_a_measurement_of_sigma8_meets_the_primordial_amplitude():
     )
     sigma8 = expressed(before.samples, ("sigma8",))["sigma8"]
     weights = before.weights * np.exp(-(((sigma8 - 0.8) / 0.008) ** 2) / 2)
-    after = fw.sample(fw.today() + measured.independent_of(*fw.parameters.HELD_BY_DEFAULT), LCDM)
+    after = fw.sample(fw.today() + measured.independent_of(*HELD_BY_DEFAULT), LCDM)
     assert after.mean("tau") == pytest.approx(np.average(before["tau"], weights=weights), abs=2e-4)
     assert after.mean("tau") < before.mean("tau") - 0.003
 
@@ -200,7 +199,7 @@ def test_a_bao_survey_follows_neff_through_the_sound_horizon():
 
     survey = fw.bao_from_errors(redshifts=[1.0], transverse=0.01)
     assert "neff" not in survey.names  # or a user's sum with a CMB matrix would marginalize it
-    followed = conventions.following(survey, ("neff",))
+    followed = fw.Fisher.of(survey.probe.including(("neff",)))
     ratios = []
     for neff in 3.044, 3.064:
         d_m, _, r_d, _ = with_camb.distances([*fw.Cosmology().point, neff], [1.0])
@@ -212,7 +211,7 @@ def test_a_bao_survey_follows_neff_through_the_sound_horizon():
 
 def test_lensing_feels_neff_mostly_as_the_scale_of_equality():
     """More radiation moves that scale as a lower h does, at the same Ω_m: h ∝ (radiation)^(−1/2)."""
-    followed = conventions.following(CATALOGUE["Euclid WL optimistic"].without(), ("neff",))
+    followed = fw.Fisher.of(CATALOGUE["Euclid WL optimistic"].without().probe.including(("neff",)))
     (hh, hn), (_, nn) = followed.over(["h", "neff"])
     assert hn / np.sqrt(hh * nn) < -0.95
     assert hn / hh == pytest.approx(-0.67 * 0.2271 / (1 + 0.2271 * 3.044) / 2, rel=0.5)

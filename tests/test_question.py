@@ -9,8 +9,7 @@ import pytest
 import xarray as xr
 
 import fomwidgets as fw
-from fomwidgets.cosmology.dark_energy import DARK_ENERGY
-from fomwidgets.forecasting import records
+from fomwidgets.cosmology.questions import DARK_ENERGY
 from fomwidgets.forecasting.question import Question
 
 TODAY, CATALOGUE = fw.today("desi-dr2+cmb"), fw.catalogue()
@@ -34,7 +33,6 @@ OWN = fw.Likelihood(("w0", "wa", "h"), [-0.8, -0.4, 0.7], [1e-5] * 3, banana)
 def reopened(result, tmp_path):
     """As another process would find it."""
     fw.save(result, tmp_path / "result.nc")
-    records._live.clear()
     return fw.load(tmp_path / "result.nc")
 
 

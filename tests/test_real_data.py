@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import fomwidgets as fw
-from fomwidgets.cosmology.dark_energy import DARK_ENERGY
+from fomwidgets.cosmology.questions import DARK_ENERGY
 from surveys import CMB, plain, random_survey
 
 LCDM, CPL = DARK_ENERGY

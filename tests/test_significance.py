@@ -9,8 +9,7 @@ from scipy import stats
 
 import fomwidgets as fw
 from fomwidgets.cli import main
-from fomwidgets.core.prediction import predict
-from fomwidgets.posterior.from_likelihood import laplace
+from fomwidgets.posterior.marginal import laplace
 
 TOY = fw.Fisher.from_errors(["w0", "wa"], [0.15, 0.4], [-0.85, -0.3])
 
@@ -82,9 +81,9 @@ def test_real_data_agree_with_refitting_2000_futures(name):
     best = fw.best_fit(now, fw.questions()["w0wa"].models[1]).gaussian.centers
 
     def predicted(points):
-        return predict(probe, dict(zip(now.names, points.reshape(-1, 7).T, strict=True))).reshape(
-            *points.shape[:-1], -1
-        )
+        return probe.probe.predict(
+            dict(zip(now.names, points.reshape(-1, 7).T, strict=True))
+        ).reshape(*points.shape[:-1], -1)
 
     data = predicted(now.point(best))
     data = data + np.random.default_rng(0).normal(size=(2000, len(data)))

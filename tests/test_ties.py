@@ -89,7 +89,7 @@ def test_a_curved_tie_agrees_with_brute_force(slope, bend, logarithmic, width):
     )
     found = fw.forecast(PROBE, current=TOY, models=[LCDM, model], prior_width=width).squeeze()
 
-    prior, rng = prior.widened(width, prior.mean, 0), np.random.default_rng(0)
+    prior, rng = prior.widened(width, prior.middle, 0), np.random.default_rng(0)
     x = np.linspace(prior.low, prior.high, 600)
     points = np.vstack([[-1, 0], np.column_stack([x - 1, slope * x - bend * x**2])])
     weights = np.exp(-np.vecdot((points - TOY.center) @ TOY.matrix, points - TOY.center) / 2)

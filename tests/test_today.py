@@ -10,12 +10,12 @@ from numpy.testing import assert_allclose
 from scipy import optimize, special, stats
 
 import fomwidgets as fw
-from fomwidgets.core.likelihood import Likelihood
-from fomwidgets.cosmology.dark_energy import DARK_ENERGY
+from fomwidgets.core import cache
 from fomwidgets.cosmology.physics.measurements import Measurements
+from fomwidgets.cosmology.questions import DARK_ENERGY
 from fomwidgets.cosmology.releases.today import observed
+from fomwidgets.data.likelihood import Likelihood
 from fomwidgets.forecasting.records import question_of
-from fomwidgets.posterior import refinement
 from problems import problems
 
 LCDM, CPL = DARK_ENERGY
@@ -93,7 +93,7 @@ def test_a_linear_likelihood_gives_the_gaussian_answer(problem, share_a_prior):
 
 def test_results_repeat_and_a_width_does_not_depend_on_the_others():
     sweep = fw.forecast(PROBE, current=fw.today("desi-dr2+cmb"), prior_width=[0.3, 1.5, 9])
-    refinement._remembered.cache_clear()
+    cache._shared.cache_clear()
     alone = fw.forecast(**vars(question_of(sweep).but(prior_width=1.5)))
     xr.testing.assert_allclose(alone, sweep.sel(prior_width=[1.5]), rtol=1e-12)
 
@@ -146,7 +146,7 @@ def test_compressed_supernovae_keep_the_full_chi_squared(public_data, name, fold
     ("call", "message"),
     [
         (lambda: fw.today("desi"), "Choose from 'desi-dr2"),
-        (lambda: fw.today(free=["ns"]), "Choose from 'w0', 'wa', 'omegak', 'mnu'"),
+        (lambda: fw.today(free=["ns"]), "Choose from 'omegak', 'w0', 'wa', 'mnu'"),
         (lambda: fw.today("cmb", free=["neff"]), "cannot free 'neff'.*Use 'planck'"),
         (lambda: fw.today(fixed={"alens": -1}), "alens"),
         (lambda: fw.today(fixed={"omegak": -3}), "no big bang"),
@@ -163,8 +163,8 @@ def test_compressed_supernovae_keep_the_full_chi_squared(public_data, name, fold
             "state 'omegam' through",
         ),
         (
-            lambda: fw.best_fit(fw.today("desi-dr2+cmb"), fw.Model("w", {"w": fw.Normal(-1, 1)})),
-            "'w' .* 'w0'",
+            lambda: fw.best_fit(fw.today("desi-dr2+cmb"), fw.Model("w", {"v0": fw.Normal(-1, 1)})),
+            "no parameter 'v0'",
         ),
     ],
 )

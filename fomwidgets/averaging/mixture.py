@@ -7,7 +7,6 @@ A limit is a quantile of this sum, never a mean of the models' limits.
 
 from __future__ import annotations
 
-import json
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -23,6 +22,7 @@ from fomwidgets.averaging.run import Run
 from fomwidgets.core.checks import finite, fraction, positive
 from fomwidgets.core.errors import InputError, about, unknown
 from fomwidgets.core.linalg import Array
+from fomwidgets.core.record import Call, to_json
 
 LEAST_BEYOND = 10
 """The effective samples that must lie beyond a limit."""
@@ -40,8 +40,8 @@ class Source(Protocol):
     def about(self) -> list[str]:
         """Its data, in words."""
 
-    def to_record(self) -> dict[str, Any] | None:
-        """The source as plain data, if it can be written down."""
+    def record(self) -> Call | None:
+        """The call that makes the source again, if it can be written down."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -221,7 +221,7 @@ class Mixture:
             "upper_limit": ("level", total[:, 0]),
             "limit_error": ("level", total[:, 1]),
         }
-        source, saved = self.source and self.source.to_record(), self
+        source, saved = self.source and self.source.record(), self
         if self.source and not source:  # its runs cannot be made again, so keep them as they are
             saved = replace(self, given=self.runs, prior_widths={})
         for i, run in enumerate(saved.given.values()):
@@ -230,8 +230,9 @@ class Mixture:
         runs = {name: run.to_record() for name, run in saved.given.items()}
         settings = "model_priors", "low", "high", "prior_widths", "notes"
         record = {"runs": runs, "source": source} | {key: getattr(saved, key) for key in settings}
-        text = json.dumps(record, ensure_ascii=False)
-        return view.assign(variables).assign_attrs(parameter=self.parameter, mixture=text)
+        return view.assign(variables).assign_attrs(
+            parameter=self.parameter, mixture=to_json(record)
+        )
 
     def density(self, x: Array) -> Array:
         """Each model's own density at x, shape (models, len(x)); zero for a point mass."""

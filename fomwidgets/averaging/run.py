@@ -16,7 +16,7 @@ from fomwidgets.core.errors import InputError
 from fomwidgets.core.jit import kernel
 from fomwidgets.core.linalg import Array
 from fomwidgets.core.parameters import LOWER_BOUNDS
-from fomwidgets.core.priors import RunPrior, Uniform, prior_record
+from fomwidgets.core.priors import RunPrior, Uniform
 
 _BINS, _QUANTILES = 1024, (1e-5, 0.25, 0.75, 1 - 1e-5)  # of the smoothed density
 # A long run's rows are merged in fine bins, which is quicker than sorting, unless a bin holds too much.
@@ -114,7 +114,7 @@ class Run:
             "columns": ["weight", *self.chain.names],
             "ln_evidence": [self.chain.ln_evidence, self.chain.ln_evidence_error],
             "bounds": self.chain.bounds,
-            "priors": {name: prior_record(prior) for name, prior in self.chain.priors.items()},
+            "priors": self.chain.priors,
             "extensions": self.extensions,
             "redundancy": self.redundancy,
         }

@@ -26,7 +26,7 @@ def add_options(parser: ArgumentParser) -> None:
     output.add_options(parser, report)
 
 
-def report(options: Namespace) -> output.Report:
+def report(options: Namespace) -> output.Printout:
     built_in = len(options.chains) == 1 and is_built_in(options.chains[0])
     mixture = _study(options) if built_in else _from_chains(options)
     weights = runs.one_each(options.model_priors, "--model-priors", mixture.given)
@@ -45,7 +45,7 @@ def report(options: Namespace) -> output.Report:
     if built_in and "cmb" in options.chains[0].lower():
         notes.append("'cmb' has no lensing, so these limits are weaker than those with 'planck'.")
     lines = [heading, output.text_of(table, float_format="{:.3g}".format)]
-    return output.Report([*lines, "", *notes] if notes else lines, table, mixture)
+    return output.Printout([*lines, "", *notes] if notes else lines, table, mixture)
 
 
 def _study(options: Namespace) -> fw.Mixture:

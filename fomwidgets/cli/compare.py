@@ -17,7 +17,7 @@ def add_options(parser: ArgumentParser) -> None:
     output.add_options(parser, report, output.TABLES)
 
 
-def report(options: Namespace) -> output.Report:
+def report(options: Namespace) -> output.Printout:
     if len(options.chains) < 2:
         raise fw.InputError("Give the runs of two or more models.")
     chains = runs.read(options)
@@ -29,4 +29,4 @@ def report(options: Namespace) -> output.Report:
         "ln_b has the other sign: a positive one favours the model of its row.",
     ]
     lines = [*about, "", output.text_of(table, float_format="{:.3f}".format)]
-    return output.Report([*lines, "", compared.notes] if compared.notes else lines, table)
+    return output.Printout([*lines, "", compared.notes] if compared.notes else lines, table)

@@ -11,7 +11,7 @@ from fomwidgets.cli.messages import about_current
 from fomwidgets.core.errors import unknown
 from fomwidgets.core.parameters import standard_name
 from fomwidgets.cosmology.releases.today import DATA_SETS, PUBLISHED, is_built_in
-from fomwidgets.forecasting.question import Current
+from fomwidgets.data.kinds import Current
 from fomwidgets.io.either import is_matrix
 
 _KINDS = ["fisher", "covariance"]

@@ -20,18 +20,18 @@ def add_options(parser: ArgumentParser) -> None:
     output.add_options(parser, report, output.TABLES)
 
 
-def report(options: Namespace) -> output.Report:
+def report(options: Namespace) -> output.Printout:
     given = options.model and [*map(arguments.model, options.model)]
     table = fw.evidence_table(options.data or DATA_SETS[:-1], given)
     models = table.attrs["models"]
-    ln_b, sigma = (table.pivot_table(x, "data", "model", sort=False) for x in ("ln_b", "sigma"))
+    odds, sigma = (table.pivot_table(x, "data", "model", sort=False) for x in ("ln_b01", "sigma"))
     lines = [
         *map(model_text, models),
         f"\nln B01 under the priors above, to {table.ln_b_error.max():.1g} or better. A positive one "
         f"favours {models[0].name}, and a negative one the model of its column.",
-        output.text_of(-ln_b, float_format="{:.2f}".format),
+        output.text_of(odds, float_format="{:.2f}".format),
     ]
     if table.sigma.notna().any():
         lines.append(f"\nThe significance of Δχ² against {models[0].name}, in σ.")
         lines.append(output.text_of(sigma, float_format="{:.1f}".format))
-    return output.Report(lines, table)
+    return output.Printout(lines, table)

@@ -73,7 +73,7 @@ def question_of(options: Namespace) -> dict[str, Any]:
     }
 
 
-def report(options: Namespace) -> output.Report:
+def report(options: Namespace) -> output.Printout:
     target = None if options.target is None else fraction(options.target, "--target")
     probes, question = data.probes(options, fw.catalogue().upcoming()), question_of(options)
     result = fw.forecast(probes, **question)
@@ -91,7 +91,7 @@ def report(options: Namespace) -> output.Report:
         with warnings.catch_warnings(action="ignore", category=fw.Caution):  # they were just given
             table["required_scale"] = [*map(scale, table.index, table.prior_width)]
         lines.append(f"needs ×: the factor on a survey's information for D = {target:g}.")
-    return output.Report([*lines, *tables(result, table, "note")], table, result)
+    return output.Printout([*lines, *tables(result, table, "note")], table, result)
 
 
 def preamble(result: xr.Dataset, options: Namespace) -> list[str]:

@@ -16,7 +16,7 @@ TABLES = (".csv", ".tex")
 _ALL = (*TABLES, ".nc", ".html", ".pdf", ".png")
 
 
-class Report(NamedTuple):
+class Printout(NamedTuple):
     """What a command found: `lines` to print, a `table` to export, and a `result` to save or draw."""
 
     lines: list[str]
@@ -24,7 +24,7 @@ class Report(NamedTuple):
     result: Any = None
 
 
-Command = Callable[[Namespace], Report]
+Command = Callable[[Namespace], Printout]
 
 
 def add_options(parser: ArgumentParser, command: Command, formats: tuple[str, ...] = _ALL) -> None:
@@ -55,7 +55,7 @@ def _run(command: Command, formats: tuple[str, ...], options: Namespace) -> None
     print(tables.to_csv(report.table).rstrip() if options.csv else "\n".join(report.lines))
 
 
-def _write(report: Report, path: Path, options: Namespace) -> None:
+def _write(report: Printout, path: Path, options: Namespace) -> None:
     suffix = path.suffix.lower()
     if suffix in (".nc", ".html"):
         (fw.save if suffix == ".nc" else fw.export_html)(report.result, path)

@@ -16,7 +16,7 @@ def add_options(parser: ArgumentParser) -> None:
     output.add_options(parser, report)
 
 
-def report(options: Namespace) -> output.Report:
+def report(options: Namespace) -> output.Printout:
     if options.probes:
         arguments.refuse(options, ["outlook"], "the default surveys, and you named your own")
     surveys = data.probes(options, funded(options.outlook or OUTLOOKS[0]))
@@ -28,4 +28,4 @@ def report(options: Namespace) -> output.Report:
     result = fw.timeline(surveys, **forecast.question_of(options))
     table = timeline_table(result)
     lines = [*forecast.preamble(result, options), *forecast.tables(result, table, "new")]
-    return output.Report(lines, table, result)
+    return output.Printout(lines, table, result)

@@ -2,27 +2,12 @@
 
 import inspect
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 
 from fomwidgets.core.errors import InputError
 from fomwidgets.core.linalg import Array
-
-
-@dataclass(frozen=True)
-class Missing:
-    """Stands for something that a result could not carry."""
-
-    what: str
-    arguments: tuple[str, ...] = ()
-
-    def __call__(self, *_: object) -> NoReturn:
-        raise InputError(
-            f"This result cannot be recomputed here: it came from {self.what}, which a file cannot "
-            "hold. Call forecast() again."
-        )
 
 
 def name_of(function: Any) -> str:
@@ -45,9 +30,8 @@ def arguments_of(function: Any) -> tuple[str, ...]:
 
 def where(columns: Mapping[str, Array], row: int) -> str:
     """One point, as text."""
-    return (
-        ", ".join(f"{name} = {np.ravel(x)[row]:.6g}" for name, x in columns.items()) or "any point"
-    )
+    values = (f"{name} = {np.ravel(x)[row]:.6g}" for name, x in columns.items())
+    return ", ".join(values) or "any point"
 
 
 def checked(

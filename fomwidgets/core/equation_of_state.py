@@ -4,6 +4,7 @@ The *history* is ln ρ(a) of the dark energy, less that of the matched w0 and wa
 it is exact. What knows only w0 and wa is off by the `mismatch`.
 """
 
+from collections.abc import Mapping
 from functools import cache
 
 import numpy as np
@@ -25,6 +26,11 @@ SCALE_FACTORS = np.exp(
 _PER_PARAMETER = np.array([-3 * LN_A[1:], -3 * (LN_A[1:] + 1 - _A)])
 _MATTER = 0.31  # assumed: the Ω_m at which distances are matched
 _SURVEYED = _A > 0.24  # to z = 3
+
+
+def history_in(values: Mapping[str, Array]) -> Array | None:
+    """The history of a w(a) among some values, shape (N, 22), if there is one."""
+    return np.column_stack([values[name] for name in HISTORY]) if HISTORY[0] in values else None
 
 
 def matched(w: Array) -> tuple[Array, Array, Array]:

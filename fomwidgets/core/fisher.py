@@ -1,30 +1,32 @@
-"""`Fisher`: a Gaussian likelihood with named parameters, and the one kind of probe."""
+"""`Fisher`: a Gaussian likelihood with named parameters, as users hold today's data or a survey."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fomwidgets.core import linalg, recipe
-from fomwidgets.core.checks import finite, positive, within
-from fomwidgets.core.errors import InputError, quoted, unknown
-from fomwidgets.core.linalg import Array
-from fomwidgets.core.matrix_checks import (
+from fomwidgets.core import entries, linalg, operations
+from fomwidgets.core.checks import (
     Center,
     along,
     checked_center,
     checked_matrix,
     checked_names,
+    finite,
     numbers,
+    within,
 )
-from fomwidgets.core.parameters import check_spelling, conversion, is_cosmological
-from fomwidgets.core.recipe import Provenance, Step
+from fomwidgets.core.errors import InputError, quoted
+from fomwidgets.core.linalg import Array
+from fomwidgets.core.parameters import check_spelling, is_cosmological, respelling
+from fomwidgets.core.probe import Modelled, Probe
+from fomwidgets.core.provenance import Provenance
+from fomwidgets.core.record import Call
 
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
@@ -43,9 +45,9 @@ class Fisher:
 
     Attributes
     ----------
-    step
-        How it was made, unless it is only a matrix. Through this, the sums, multiples and marginals
-        of a survey keep its nonlinear model and its `provenance`.
+    probe
+        How it was made. Through this, the sums, multiples and marginals of a survey keep its
+        nonlinear model and its `provenance`.
 
     Examples
     --------
@@ -57,13 +59,13 @@ class Fisher:
     names: tuple[str, ...]
     matrix: Array
     center: Array
-    step: Step | None = None
+    probe: Probe
 
     __array_ufunc__ = None  # so that a NumPy scalar times a Fisher is a Fisher
 
     def __init__(self, names: Iterable[str], matrix: ArrayLike, center: Center = None) -> None:
         names = checked_names(names)
-        self._fill(names, checked_matrix(names, matrix), checked_center(names, center))
+        self._hold(Probe(names, checked_matrix(names, matrix), checked_center(names, center)))
 
     @classmethod
     def from_covariance(
@@ -98,18 +100,24 @@ class Fisher:
         if not np.isfinite(jacobian).all():
             name = names[np.isfinite(jacobian).all(axis=0).argmin()]
             raise InputError(f"A derivative with respect to {name!r} is NaN or infinite.")
-        return cls._derived(names, jacobian.T @ jacobian, checked_center(names, center))
+        return cls.of(Probe(names, jacobian.T @ jacobian, checked_center(names, center)))
+
+    @staticmethod
+    def of(probe: Probe) -> Fisher:
+        """A result of our own algebra, which needs no checking."""
+        fisher = object.__new__(Fisher)
+        fisher._hold(probe)
+        return fisher
 
     @property
     def centers(self) -> dict[str, float]:
         """The known entries of `center`, by name."""
-        pairs = zip(self.names, self.center.tolist(), strict=True)
-        return {name: value for name, value in pairs if not math.isnan(value)}
+        return dict(self.probe.centers)
 
     @property
     def provenance(self) -> Provenance:
         """What the survey is, and where its figures come from; empty for a plain matrix."""
-        return recipe.provenance(self)
+        return self.probe.provenance
 
     @property
     def kind(self) -> str:
@@ -134,24 +142,23 @@ class Fisher:
     @property
     def overlaps(self) -> frozenset[str]:
         """The published data sets that already hold part of it. `forecast` adds only the rest."""
-        return frozenset().union(*(entry.overlaps for entry in recipe.entries(self)))
+        return self.probe.overlaps
 
     def without(self, *data_sets: str) -> Fisher:
         """The part of this survey that is not already in these published data sets, named as for `today`.
 
         `forecast` then takes nothing more out of it. So with no names, all of the survey counts.
         """
-        return recipe.without(self, data_sets)
+        return self.of(entries.without(self.probe, data_sets))
 
     def released_in(self, year: int) -> Fisher:
         """The same survey, with the year of its results, for a `timeline`."""
-        return recipe.relabelled(
-            self, year=int(within(year, "The year", 1900, 2200)), dated="As given."
-        )
+        year = int(within(year, "The year", 1900, 2200))
+        return self.of(entries.relabelled(self.probe, year=year, dated="As given."))
 
     def on_new_sky(self) -> Fisher:
         """The same survey, on sky that no other has seen. In a sum or a timeline it then counts whole."""
-        return recipe.relabelled(self, sky=())
+        return self.of(entries.relabelled(self.probe, sky=()))
 
     def sigma(self, name: str) -> float:
         """The marginal 1σ error of a parameter; ``inf`` if it is unconstrained."""
@@ -163,33 +170,26 @@ class Fisher:
 
         It is 0 if some combination of them is unconstrained.
         """
-        names = names or ("w0", "wa")
-        return float(linalg.figure_of_merit(self._leading(names), len(names)))
+        names = checked_names(names or ("w0", "wa"))
+        matrix = self.over(names + self.probe.others(names))
+        return float(linalg.figure_of_merit(matrix, len(names)))
 
     def keep(self, *names: str) -> Fisher:
         """Marginalize over every parameter but these, which come in the order given."""
-        matrix = linalg.marginal(self._leading(names), len(names)).matrix
-        return self._made(names, matrix, self.center[self._index(names)], "keep", *names)
+        return self.of(operations.Kept(self.probe, names).simplified())
 
     def marginalize(self, *names: str) -> Fisher:
         """Marginalize over these parameters, under a flat prior."""
-        return self.keep(*self._others(names))
+        return self.keep(*self.fix(*names).names)
 
     def fix(self, *names: str) -> Fisher:
         """Hold these parameters at their center."""
-        others = self._others(names)
-        center = self.center[self._index(others)]
-        return self._made(others, self.over(others), center, "fix", *names)
+        return self.of(operations.Fixed(self.probe, names).simplified())
 
     def fix_at(self, values: Mapping[str, float]) -> Fisher:
         """Hold parameters at these values. The peak of the others moves to follow them."""
-        rest = self.fix(*values)
-        held = self._index(values)
-        step = checked_center(tuple(values), values) - self.center[held]
-        pull = self.matrix[np.ix_(self._index(rest.names), held)] @ np.nan_to_num(step)
-        center = rest.center - linalg.solve(rest.matrix, pull)
-        held_at = {name: float(value) for name, value in values.items()}
-        return self._made(rest.names, rest.matrix, center, "fix_at", held_at)
+        held = {name: finite(x, f"The value of {name!r}") for name, x in values.items()}
+        return self.of(operations.FixedAt(self.probe, held).simplified())
 
     def independent_of(self, *names: str) -> Fisher:
         """State that these data do not depend on some parameters, which get rows of zeros.
@@ -197,37 +197,18 @@ class Fisher:
         `forecast` refuses a cosmological matrix that lacks a tested parameter, such as one with w0
         and no wa, because its authors probably held that fixed. This call says that they did not.
         """
-        wider = tuple(dict.fromkeys(self.names + checked_names(names)))
-        center = checked_center(wider, self.centers)
-        return self._made(wider, self.over(wider), center, "independent_of", *names)
+        return self.of(operations.Independent(self.probe, names).simplified())
 
     def without_priors(self, sigmas: Mapping[str, float]) -> Fisher:
         """Take out independent Gaussian priors that the matrix includes: F − diag(1/σ²).
 
         They are taken to peak at the center, which therefore stays.
         """
-        prior = np.zeros(len(self.names))
-        for i, (name, sigma) in zip(self._index(sigmas), sigmas.items(), strict=True):
-            prior[i] = positive(sigma, f"The prior's sigma on {name!r}") ** -2
-        matrix = self.matrix - np.diag(prior)
-        # Where the prior was all there was, rounding must not be left to pass for information.
-        matrix[np.diag(np.abs(matrix.diagonal()) < 1e-12 * prior)] = 0
-        values, vectors = np.linalg.eigh(linalg.unit_diagonal(matrix)[0])
-        if values[0] < -linalg.ROUNDING:
-            raise InputError(
-                f"Without these priors the matrix is indefinite along "
-                f"{along(self.names, vectors[:, 0])}, so it cannot have included them. Check that "
-                "each is a sigma, in its parameter's units, and has not been taken out already."
-            )
-        taken = {name: float(sigma) for name, sigma in sigmas.items()}
-        return self._made(self.names, matrix, self.center, "without_priors", taken)
+        return self.of(operations.WithoutPriors(self.probe, dict(sigmas)).simplified())
 
     def rename(self, mapping: Mapping[str, str] | None = None, /, **names: str) -> Fisher:
         """Give parameters new names: ``rename({"w_0": "w0"})`` or ``rename(w_0="w0")``."""
-        new = {**(mapping or {}), **names}
-        self._index(new)
-        renamed = checked_names(new.get(name, name) for name in self.names)
-        return self._made(renamed, self.matrix, self.center, "rename", new)
+        return self.of(operations.Renamed(self.probe, {**(mapping or {}), **names}).simplified())
 
     def in_terms_of(self, *names: str, near: Mapping[str, float] | None = None) -> Fisher:
         """Convert to an equivalent set: (omegam, omegab, h) to (ommh2, ombh2, h), for example.
@@ -235,46 +216,33 @@ class Fisher:
         Each parameter that follows from `names` and the remaining ones is replaced. The Jacobian is
         taken at the center or, where that is unknown, `near` these values.
         """
-        change = conversion(self.names, names, self.centers, near or {})
-        if change is None:
-            return self
-        centers = self.centers
-        if all(name in centers for name in self.names if name not in change.names):
-            centers = change.values | centers
-        matrix = change.jacobian.T @ self.matrix @ change.jacobian
-        # Where terms cancel, rounding must not be left to pass for information.
-        size = np.abs(change.jacobian).T @ np.sqrt(np.abs(self.matrix.diagonal()))
-        matrix *= linalg.outer(matrix.diagonal() > 1e-14 * size**2)
-        center = np.array([centers.get(name, math.nan) for name in change.names])
-        matrix = (matrix + matrix.T) / 2
-        return self._made(change.names, matrix, center, "in_terms_of", names, dict(near or {}))
+        probe = operations.converted(self.probe, names, near or {})
+        return self if probe is self.probe else self.of(probe)
 
     def over(self, names: Sequence[str]) -> Array:
         """The matrix's rows and columns for `names`, with zeros for a name that it lacks."""
-        if tuple(names) == self.names:
-            return self.matrix
-        position = {name: i for i, name in enumerate(self.names)}
-        index = np.array([position.get(name, -1) for name in names])
-        return self.matrix[index[:, None], index] * linalg.outer(index >= 0)
+        return self.probe.over(names)
+
+    def record(self) -> Call:
+        """The call that makes this matrix again, for saved results and scripts."""
+        return self.probe.record()
 
     def __add__(self, other: Fisher) -> Fisher:
-        """Combine independent data, converting equivalent sets of parameters to this one's.
+        """Combine independent data, converting other spellings and equivalent sets of parameters.
 
         An unknown center is taken to agree with the other's.
         """
         if not isinstance(other, Fisher):
             return NotImplemented
-        check_spelling(other.names, self.names)
-        step = recipe.summed(self, other)
-        other = other.in_terms_of(*self.names, near=self.centers)
-        names = tuple(dict.fromkeys(self.names + other.names))
-        matrix = self.over(names) + other.over(names)
-        start = checked_center(names, other.centers | self.centers)
-        apart = np.nan_to_num(checked_center(names, other.centers) - start)
-        center = start + linalg.solve(matrix, other.over(names) @ apart)
-        # The parts of a cosmological sum are kept, since each is checked and followed on its own.
-        recorded = self.step or other.step or is_cosmological(names)
-        return self._derived(names, matrix, center, step if recorded else None)
+        spelling = respelling(self.probe.fiducial, other.probe.fiducial)
+        one, two = (operations.respelt(x.probe, spelling) for x in (self, other))
+        check_spelling(two.names, one.names)
+        mine, theirs = ({*x.provenance.data} for x in (one, two))
+        check_apart(mine & theirs | mine & two.overlaps | theirs & one.overlaps)
+        total = operations.Sum(one, two)
+        # The terms of a cosmological sum are kept, since each is checked and followed on its own.
+        is_plain = type(one) is type(two) is Probe and not is_cosmological(total.names)
+        return self.of(total.plain() if is_plain else total)
 
     def __radd__(self, other: int) -> Fisher:
         return self if other == 0 else NotImplemented  # so that sum() works
@@ -285,54 +253,59 @@ class Fisher:
             return NotImplemented
         if finite(factor, "The factor on a Fisher matrix") < 0:
             raise InputError(f"The factor on a Fisher matrix cannot be negative, as {factor} is.")
-        return self._made(self.names, self.matrix * factor, self.center, "scale", float(factor))
+        return self.of(operations.Scaled(self.probe, float(factor)).simplified())
 
     __rmul__ = __mul__
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} of {quoted(self.names)}>"
 
-    def made_by(self, step: Step | None) -> Fisher:
-        """The same matrix, with `step` as the record of how it was made, for scripts and saved files."""
-        return self._derived(self.names, self.matrix, self.center, step)
+    def _hold(self, probe: Probe) -> None:
+        vars(self).update(names=probe.names, matrix=probe.matrix, center=probe.center, probe=probe)
 
-    def _fill(
-        self, names: tuple[str, ...], matrix: Array, center: Array, step: Step | None = None
+
+class Survey(Fisher):
+    """A probe that knows which observations it uses, so that none counts twice.
+
+    Parameters
+    ----------
+    whole
+        All of its information.
+    provenance
+        What it is, and the labels of its observations.
+    remainders
+        What is left of it without each combination of the published data sets that it overlaps.
+    name, data_sets
+        Its name in a catalogue, and all the published data sets that the catalogue knows.
+    """
+
+    def __init__(
+        self,
+        whole: Fisher,
+        provenance: Provenance,
+        remainders: Mapping[frozenset[str], Fisher],
+        name: str = "",
+        data_sets: Iterable[str] = (),
     ) -> None:
-        matrix.flags.writeable = center.flags.writeable = False
-        vars(self).update(names=names, matrix=matrix, center=center, step=step)
+        left = {frozenset(part): remainder.probe for part, remainder in remainders.items()}
+        self._hold(entries.Entry(whole.probe, provenance, left, name, tuple(data_sets)))
 
-    def _made(
-        self, names: tuple[str, ...], matrix: Array, center: Array, method: str, *arguments: Any
-    ) -> Fisher:
-        """What a `method` of this one returns. That of a plain matrix is plain too."""
-        step = Step(method, (self,), arguments) if self.step else None
-        return self._derived(names, matrix, center, step)
 
-    @staticmethod
-    def _derived(
-        names: tuple[str, ...], matrix: Array, center: Array, step: Step | None = None
-    ) -> Fisher:
-        """A result of our own algebra, which needs no checking."""
-        fisher = object.__new__(Fisher)
-        fisher._fill(names, matrix, center, step)
-        return fisher
+def with_model(fisher: Fisher, model: Callable[..., Array]) -> Fisher:
+    """Attach the model that a matrix was computed from. It gives predictions over their noise."""
+    return Fisher.of(Modelled(fisher.probe, model))
 
-    def _index(self, names: Iterable[str]) -> list[int]:
-        for name in names:
-            if name not in self.names:
-                raise unknown("parameter", name, self.names)
-        return [self.names.index(name) for name in names]
 
-    def _others(self, names: Sequence[str]) -> tuple[str, ...]:
-        self._index(names)
-        others = tuple(name for name in self.names if name not in names)
-        if not others:
-            raise InputError(f"Without {quoted(names)} no parameter is left. Keep at least one.")
-        return others
+def remainders_by_share(whole: Fisher, shares: Mapping[str, float]) -> dict[frozenset[str], Fisher]:
+    """The remainders of a survey, from the share of its information that each data set holds."""
+    return {part: (1 - max(shares[x] for x in part)) * whole for part in entries.subsets(shares)}
 
-    def _leading(self, names: tuple[str, ...]) -> Array:
-        """The matrix, reordered so that these come first."""
-        self._index(checked_names(names))
-        order = names + tuple(name for name in self.names if name not in names)
-        return self.over(order)
+
+def check_apart(shared: Iterable[str]) -> None:
+    """Refuse a sum whose terms have these observations in common."""
+    if shared := sorted(shared):
+        raise InputError(
+            f"Both use the same observations ({quoted(shared)}), which their sum would count twice. "
+            "Choose one of them, or add only survey.without(data_set). For a larger survey, multiply "
+            "it by a number."
+        )

@@ -17,7 +17,7 @@ ROUNDING = 1e-5
 _EPSILON = float(np.finfo(float).eps)
 
 
-class Marginal(NamedTuple):
+class Schur(NamedTuple):
     """The information left on some parameters, and its √det: exactly 0 if it is singular."""
 
     matrix: Array
@@ -57,7 +57,7 @@ def unit_diagonal(matrix: Array) -> tuple[Array, Array]:
     return matrix / outer(scale), scale
 
 
-def marginal(matrix: Array, keep: int, resolution: float = 0.0) -> Marginal:
+def marginal(matrix: Array, keep: int, resolution: float = 0.0) -> Schur:
     """Marginalize all but the first `keep` parameters: K − B N⁺ Bᵀ, the Schur complement.
 
     Information that is no larger than the matrix's own rounding is set to zero. Left in, it would
@@ -77,7 +77,7 @@ def marginal(matrix: Array, keep: int, resolution: float = 0.0) -> Marginal:
 
     scale = scale[..., :keep] * informed
     kept = (vectors * values[..., None, :]) @ vectors.mT * outer(scale)
-    return Marginal((kept + kept.mT) / 2, np.abs(np.sqrt(values) * scale).prod(-1))
+    return Schur((kept + kept.mT) / 2, np.abs(np.sqrt(values) * scale).prod(-1))
 
 
 def figure_of_merit(matrix: Array, keep: int) -> Array:
@@ -100,9 +100,14 @@ def square_root(matrix: Array) -> Array:
     diagonal = matrix.diagonal(axis1=-2, axis2=-1)
     unit, scale = unit_diagonal(matrix * outer(diagonal > 0))
     values, vectors = np.linalg.eigh(unit)
-    return (
-        scale[..., :, None] * vectors * np.sqrt(values * (values > _rounding(unit)))[..., None, :]
-    )
+    sizes = np.sqrt(values * (values > _rounding(unit)))
+    return scale[..., :, None] * vectors * sizes[..., None, :]
+
+
+def stiffened(matrix: Array) -> Array:
+    """Information that can be inverted, so that one wild point does not make a whole stack singular."""
+    identity = np.eye(matrix.shape[-1])
+    return matrix * (1 + 1e-12 * identity) + 1e-100 * identity
 
 
 def triangular(rows: Array) -> Array:

@@ -1,18 +1,20 @@
 """The models that are compared."""
 
 import math
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 
-from fomwidgets.core.calls import Missing, arguments_of, name_of
+from fomwidgets.core.calls import arguments_of
 from fomwidgets.core.checks import finite, positive
 from fomwidgets.core.errors import InputError, quoted
 from fomwidgets.core.linalg import Array
 from fomwidgets.core.parameters import LOWER_BOUNDS
-from fomwidgets.core.priors import LogUniform, Normal, Prior, prior_from_record, prior_record
+from fomwidgets.core.priors import LogUniform, Normal, Prior
+from fomwidgets.core.record import Call, unwritten
 
 
 @dataclass(frozen=True)
@@ -26,15 +28,15 @@ class Cut:
     below: float = 0.0
 
     def __post_init__(self) -> None:
-        vars(self).update(
-            coefficients={
-                k: finite(v, f"A cut's factor on {k!r}") for k, v in self.coefficients.items()
-            },
-            below=finite(self.below, "A cut's limit"),
-        )
+        factors = {k: finite(v, f"A cut's factor on {k!r}") for k, v in self.coefficients.items()}
+        vars(self).update(coefficients=factors, below=finite(self.below, "A cut's limit"))
 
     def __hash__(self) -> int:
         return hash((frozenset(self.coefficients.items()), self.below))
+
+    def __str__(self) -> str:
+        terms = "".join(f"{factor:+g}*{name}" for name, factor in self.coefficients.items())
+        return f"{re.sub(r'(?<=[+-])1[*]', '', terms).removeprefix('+')} < {self.below:g}"
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,17 @@ class Line:
 
 
 Function = Callable[..., Any]
+
+
+@dataclass(frozen=True)
+class _Renamed:
+    """A function whose `arguments` have new names."""
+
+    function: Function
+    arguments: tuple[str, ...]
+
+    def __call__(self, *values: Array) -> Any:
+        return self.function(*values)
 
 
 @dataclass(frozen=True)
@@ -125,14 +138,14 @@ class Model:
                     f"Model {self.name!r} has a cut on {bent[0]!r}, which is tied or has a LogUniform prior. "
                     "Narrow the priors instead."
                 )
+        normal = {name for name, prior in self.priors.items() if isinstance(prior, Normal)}
         for pair, value in self.correlations.items():
-            if len(set(pair)) != 2 or not all(
-                isinstance(self.parameters.get(n), Normal) for n in pair
-            ):
+            if len({*pair} & normal) != 2 or len(pair) != 2:
                 raise InputError(
                     f"In model {self.name!r}, {pair!r} must be two parameters with Normal priors."
                 )
             finite(value, f"The correlation of {pair!r}")
+        vars(self)["correlations"] = dict(self.correlations)
         if self.correlations and np.linalg.eigvalsh(self.correlation(list(self.priors)))[0] < 1e-9:
             raise InputError(
                 f"No prior has the correlations of model {self.name!r}. Make them weaker."
@@ -144,9 +157,8 @@ class Model:
                 f"The w of model {self.name!r} must be a function of the scale factor, as in lambda a, x: ..."
             )
         known = [name for name in self.parameters if name not in self.functions]
-        needs = {repr(name): arguments_of(function) for name, function in self.functions.items()}
-        for (what, needed), name in zip(needs.items(), self.functions, strict=True):
-            self._check_known(what, needed, known)
+        for name, function in self.functions.items():
+            self._check_known(repr(name), arguments_of(function), known)
             known.append(name)
         if self.w:
             self._check_known("w", arguments_of(self.w)[1:], known)
@@ -160,59 +172,51 @@ class Model:
         if missing := [name for name in needed if name not in known]:
             raise InputError(
                 f"In model {self.name!r}, the function for {what} takes {quoted(missing)}. Give that "
-                "a value or a "
-                "prior in the model, or a function that comes earlier."
+                "a value or a prior in the model, or a function that comes earlier."
             )
 
     def __hash__(self) -> int:
         return hash((self.name, frozenset(self.parameters.items()), self.probability, self.cuts))
 
-    def to_record(
-        self, unwritten: Callable[[Function], dict[str, Any]] | None = None
-    ) -> dict[str, Any]:
-        """The model as plain data. Saved results hold this, so it is part of their format.
+    def __str__(self) -> str:
+        """The name, and what the model says of each parameter."""
+        settings = {**self.parameters, "w": self.w} if self.w else self.parameters
+        parts = [f"{name} {_described(value)}" for name, value in settings.items()]
+        parts += map(str, self.cuts)
+        parts += [f"correlation({a}, {b}) = {x:g}" for (a, b), x in self.correlations.items()]
+        return f"{self.name}: {', '.join(parts)}"
 
-        A user's function is only named, by `unwritten` if that is given.
-        """
+    def record(self) -> Call:
+        """The call that makes the model again. A user's function is only named."""
+        named = {id(x): unwritten(x, arguments_of(x)) for x in self.own_functions}
+        pairs = Call("dict", ([*self.correlations.items()],)) if self.correlations else None
+        more: dict[str, Any] = {"probability": self.probability, "cuts": self.cuts}
+        more |= {"correlations": pairs, "w": named.get(id(self.w))}
+        parameters = {name: named.get(id(x), x) for name, x in self.parameters.items()}
+        return Call("Model", (self.name, parameters), {key: x for key, x in more.items() if x})
 
-        def setting(value: Any) -> Any:
-            if isinstance(value, Line):
-                return {"Line": vars(value)}
-            if callable(value):
-                named = (
-                    unwritten(value)
-                    if unwritten
-                    else {"unwritten": f"your function {name_of(value)}"}
-                )
-                return named | {"arguments": arguments_of(value)}
-            return prior_record(value) if isinstance(value, Prior) else value
+    def updated(self, parameters: Mapping[str, Any]) -> Self:
+        """The model with these further or other settings."""
+        return replace(self, parameters={**self.parameters, **parameters}) if parameters else self
 
-        return ({"w": setting(self.w)} if self.w else {}) | {
-            "name": self.name,
-            "parameters": {name: setting(value) for name, value in self.parameters.items()},
-            "probability": self.probability,
-            "cuts": [vars(cut) for cut in self.cuts],
-            "correlations": [[*pair, value] for pair, value in self.correlations.items()],
-        }
+    def renamed(self, new: Mapping[str, str]) -> "Model":
+        """The model with new names for some parameters."""
 
-    @classmethod
-    def from_record(cls, record: Mapping[str, Any]) -> Self:
-        """The inverse of `to_record`."""
+        def setting(x: Any) -> Any:
+            if not callable(x) or new.keys().isdisjoint(arguments_of(x)):
+                return x
+            return _Renamed(x, tuple(new.get(name, name) for name in arguments_of(x)))
 
-        def setting(value: Any) -> Any:
-            if not isinstance(value, dict):
-                return value
-            if "unwritten" in value:
-                return Missing(value["unwritten"], tuple(value["arguments"]))
-            return Line(**value["Line"]) if "Line" in value else prior_from_record(value)
-
-        return cls(
-            record["name"],
-            {name: setting(value) for name, value in record["parameters"].items()},
-            record["probability"],
-            [Cut(**cut) for cut in record["cuts"]],
-            {(one, other): value for one, other, value in record["correlations"]},
-            setting(record.get("w")),
+        return Model(
+            self.name,
+            {new.get(name, name): setting(x) for name, x in self.parameters.items()},
+            self.probability,
+            [
+                Cut({new.get(n, n): x for n, x in c.coefficients.items()}, c.below)
+                for c in self.cuts
+            ],
+            {(new.get(a, a), new.get(b, b)): x for (a, b), x in self.correlations.items()},
+            setting(self.w),
         )
 
     def correlation(self, names: Sequence[str]) -> Array:
@@ -237,6 +241,22 @@ class Model:
     def functions(self) -> dict[str, Function]:
         """The parameters that it ties to others."""
         return {k: v for k, v in self.parameters.items() if callable(v)}
+
+    @property
+    def own_functions(self) -> list[Function]:
+        """The user's functions in it."""
+        return [x for x in (*self.functions.values(), self.w) if x and not isinstance(x, Line)]
+
+    @property
+    def is_shareable(self) -> bool:
+        """Whether it is only names and numbers. See `Cache`."""
+        return not self.own_functions
+
+    @property
+    def tied(self) -> list[str]:
+        """The parameters that follow from others: by a function, a w(a), or their own logarithm."""
+        own = [n for n, x in self.parameters.items() if callable(x) or isinstance(x, LogUniform)]
+        return [*own, "w0", "wa"] if self.w else own
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -272,24 +292,25 @@ def widened(model: Model, width: float, about: Mapping[str, float]) -> Model:
     if width == 1:
         return model
     priors = {
-        name: prior.widened(width, about.get(name, prior.mean), LOWER_BOUNDS.get(name, -math.inf))
+        name: prior.widened(width, about.get(name, prior.middle), LOWER_BOUNDS.get(name, -math.inf))
         for name, prior in model.priors.items()
     }
-    return replace(model, parameters={**model.parameters, **priors})
+    return model.updated(priors)
 
 
 def completed(models: Sequence[Model], held: Mapping[str, float]) -> tuple[Model, ...]:
     """Where one model frees a held parameter, make the others say that they hold it."""
     named = {name: held[name] for model in models for name in model.names if name in held}
     return tuple(
-        model
-        if named.keys() <= {*model.names}
-        else replace(
-            model,
-            parameters={
-                **model.parameters,
-                **{n: x for n, x in named.items() if n not in model.names},
-            },
-        )
-        for model in models
+        model.updated({n: x for n, x in named.items() if n not in model.names}) for model in models
     )
+
+
+def _described(setting: Any) -> str:
+    if isinstance(setting, Prior):
+        return setting.describe()
+    if isinstance(setting, Line):
+        return f"= {setting}"
+    if callable(setting):
+        return f"= a function of ({', '.join(arguments_of(setting))})"
+    return f"= {setting:g}"

@@ -184,6 +184,12 @@ def is_cosmological(names: Iterable[str]) -> bool:
     return any(name in PARAMETERS and not PARAMETERS[name].is_generic for name in names)
 
 
+def sets_scale(names: Collection[str]) -> bool:
+    """Whether these are a cosmologist's names, with a density or the Hubble constant among them."""
+    scales = _FAMILIES["ommh2"] | _FAMILIES["ombh2"] | _FAMILIES["h"]
+    return not scales.isdisjoint(names) and is_cosmological(names)
+
+
 @lru_cache(maxsize=4096)
 def standard_name(name: str) -> str:
     """Our spelling of a cosmological parameter; any other name comes back untouched.

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -33,6 +32,13 @@ class Normal:
             sigma=positive(self.sigma, "A Normal prior's sigma"),
         )
 
+    @property
+    def middle(self) -> float:
+        return self.mean
+
+    def describe(self) -> str:
+        return f"= {self.mean:g} ± {self.sigma:.4g} (Gaussian)"
+
     def ln_density(self, x: Array) -> Array:
         """The logarithm of the normalized density."""
         return -(((x - self.mean) / self.sigma) ** 2 + math.log(2 * math.pi * self.sigma**2)) / 2
@@ -60,18 +66,24 @@ class Uniform:
         vars(self).update(low=low, high=high)
 
     @property
-    def mean(self) -> float:
+    def middle(self) -> float:
         return (self.low + self.high) / 2
+
+    @property
+    def mean(self) -> float:
+        return self.middle
 
     @property
     def half_width(self) -> float:
         return (self.high - self.low) / 2
 
+    def describe(self) -> str:
+        return f"from {self.low:g} to {self.high:g} (flat)"
+
     def ln_density(self, x: Array) -> Array:
         """The logarithm of the normalized density."""
-        return np.where(
-            (self.low <= x) & (x <= self.high), -math.log(self.high - self.low), -np.inf
-        )
+        inside = (self.low <= x) & (x <= self.high)
+        return np.where(inside, self.ln_tilt(x) - math.log(self.high - self.low), -np.inf)
 
     def cdf(self, x: Array) -> Array:
         """The probability below x."""
@@ -111,8 +123,12 @@ class MassSum(Uniform):
         low, high = self._masses(np.array([0, self.lightest])).sum(axis=0).tolist()
         vars(self).update(low=low, high=high)
 
-    def ln_density(self, x: Array) -> Array:
-        return super().ln_density(x) + self.ln_tilt(x)
+    @property
+    def mean(self) -> float:
+        return float(self._masses((np.arange(1000) + 0.5) / 1000 * self.lightest).sum(0).mean())
+
+    def describe(self) -> str:
+        return f"in the {self.ordering} ordering (the lightest up to {self.lightest:g} eV)"
 
     def cdf(self, x: Array) -> Array:
         return self._lightest_at(x) / self.lightest
@@ -134,9 +150,8 @@ class MassSum(Uniform):
         lightest = np.minimum(total - self.low, total / 3)
         for _ in range(6):
             masses = self._masses(lightest)
-            lightest = lightest - (masses.sum(axis=0) - total) / (
-                1 + (lightest / masses[1:]).sum(0)
-            )
+            slope = 1 + (lightest / masses[1:]).sum(axis=0)
+            lightest = lightest - (masses.sum(axis=0) - total) / slope
         return lightest
 
 
@@ -148,21 +163,21 @@ class LogUniform(Uniform):
         positive(self.low, "The low end of a LogUniform prior")
         super().__post_init__()
 
-    def ln_density(self, x: Array) -> Array:
-        return super().ln_density(x) + self.ln_tilt(x)
+    @property
+    def mean(self) -> float:
+        return (self.high - self.low) / math.log(self.high / self.low)
+
+    def describe(self) -> str:
+        return f"from {self.low:g} to {self.high:g} (flat in the log)"
 
     def cdf(self, x: Array) -> Array:
         return np.log(np.clip(x, self.low, self.high) / self.low) / math.log(self.high / self.low)
 
     def ln_tilt(self, x: Array) -> Array:
-        return -np.log(
-            np.clip(x, self.low, self.high)
-            * math.log(self.high / self.low)
-            / (self.high - self.low)
-        )
+        return np.log(self.mean / np.clip(x, self.low, self.high))
 
     def widened(self, width: float, pivot: float, least: float) -> LogUniform:
-        if pivot == self.mean or not self.low <= pivot <= self.high:
+        if pivot == self.middle or not self.low <= pivot <= self.high:
             pivot = math.sqrt(self.low * self.high)
         return LogUniform(*(pivot * (end / pivot) ** width for end in (self.low, self.high)))
 
@@ -215,22 +230,6 @@ class Distribution:
 Prior = Normal | Uniform
 RunPrior = Normal | MassSum | LogUniform | Distribution
 """What a chain may have been run under, beside a flat prior."""
-
-_KINDS: dict[str, Any] = {
-    kind.__name__: kind for kind in (Normal, Uniform, MassSum, LogUniform, Distribution)
-}
-
-
-def prior_record(prior: Prior | RunPrior) -> dict[str, dict[str, Any]]:
-    """A prior as plain data. Saved results hold this, so it is part of their format."""
-    given = {f.name: getattr(prior, f.name) for f in fields(prior) if f.init}
-    return {type(prior).__name__: given}
-
-
-def prior_from_record(record: Mapping[str, Mapping[str, Any]]) -> Any:
-    """The inverse of `prior_record`."""
-    [(kind, arguments)] = record.items()
-    return _KINDS[kind](**arguments)
 
 
 def is_within(setting: float | Prior, low: float, high: float) -> bool:

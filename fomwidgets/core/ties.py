@@ -5,12 +5,12 @@ from __future__ import annotations
 import math
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
-from functools import lru_cache
 
 import numpy as np
 
 from fomwidgets.core import calls, equation_of_state
 from fomwidgets.core.deviates import deviates
+from fomwidgets.core.equation_of_state import HISTORY
 from fomwidgets.core.linalg import Array
 from fomwidgets.core.models import Model
 from fomwidgets.core.parameters import CONVERTIBLE
@@ -20,18 +20,20 @@ Values = dict[str, Array]
 
 
 @dataclass(frozen=True)
-class Reach(Uniform):
+class TiedRange(Uniform):
     """The range that a tied parameter covers. `of` tells two ties apart."""
 
     of: object
 
 
-@dataclass(frozen=True)
 class Ties:
     """A model as its `base`, with only numbers and Normal and Uniform priors, and what follows."""
 
-    model: Model
-    base: Model
+    def __init__(self, model: Model) -> None:
+        logs = {name: x for name, x in model.priors.items() if isinstance(x, LogUniform)}
+        kept = {n: x for n, x in model.parameters.items() if n not in (*logs, *model.functions)}
+        kept |= {logarithm(n): Uniform(math.log(x.low), math.log(x.high)) for n, x in logs.items()}
+        self.model, self.base = model, replace(model, parameters=kept, w=None)
 
     def own(self, values: Mapping[str, Array]) -> Values:
         """The model's parameters as it names them, from those of the `base`."""
@@ -63,22 +65,20 @@ class Ties:
             (len(next(iter(values.values()))), len(a)),
         )
         w0, wa, history = equation_of_state.matched(tabulated)
-        return (
-            found
-            | {"w0": w0, "wa": wa}
-            | dict(zip(equation_of_state.HISTORY, history.T, strict=True))
-        )
+        return found | {"w0": w0, "wa": wa} | dict(zip(HISTORY, history.T, strict=True))
 
-    def scouts(self, count: int) -> Values:
+    def fingerprint(self) -> list[list[float]]:
+        """What the functions give at a few points, by which a change in them is noticed."""
+        return [column.tolist() for column in self(self.spread(4)).values()]
+
+    def spread(self, count: int) -> Values:
         """The base's parameters at evenly spread points of their priors."""
         priors = self.base.priors
         uniform, normal = deviates(0, max(len(priors), 1), 0, count, 1)
         values = {name: np.full(count, x) for name, x in self.base.fixed.items()}
         for (name, prior), u, z in zip(priors.items(), uniform, normal, strict=False):
-            spread = (
-                prior.sigma * z if isinstance(prior, Normal) else prior.half_width * (2 * u - 1)
-            )
-            values[name] = prior.mean + spread
+            away = prior.sigma * z if isinstance(prior, Normal) else prior.half_width * (2 * u - 1)
+            values[name] = prior.middle + away
         return values or {"": np.zeros(count)}
 
 
@@ -87,28 +87,13 @@ def logarithm(name: str) -> str:
     return f"ln {name}"
 
 
-@lru_cache(maxsize=256)
-def ties_of(model: Model) -> Ties | None:
-    """None if the model has none."""
-    logarithmic = {name: x for name, x in model.priors.items() if isinstance(x, LogUniform)}
-    if not (logarithmic or model.functions or model.w):
-        return None
-    kept = {n: x for n, x in model.parameters.items() if n not in (*logarithmic, *model.functions)}
-    kept |= {
-        logarithm(n): Uniform(math.log(x.low), math.log(x.high)) for n, x in logarithmic.items()
-    }
-    return Ties(model, replace(model, parameters=kept, w=None))
-
-
-def outline(model: Model, known: Collection[str]) -> Model:
-    """A model as data see it, with a `Reach` for each tied parameter.
+def as_seen(model: Model, known: Collection[str]) -> Model:
+    """A tied model as data see it, with a `TiedRange` for each tied parameter.
 
     Parameters that only feed its functions are left out, unless they are `known` to the data.
     """
-    ties = ties_of(model)
-    if ties is None:
-        return model
-    values = ties(ties.scouts(256))
+    ties = Ties(model)
+    values = ties(ties.spread(256))
     identity = model.w, tuple(model.parameters.items()), model.cuts
     parameters: dict[str, float | Prior] = {}
     for name in model.names:
@@ -116,12 +101,12 @@ def outline(model: Model, known: Collection[str]) -> Model:
             continue
         setting = model.parameters.get(name)
         if isinstance(setting, LogUniform):
-            parameters[name] = Reach(setting.low, setting.high, setting)
+            parameters[name] = TiedRange(setting.low, setting.high, setting)
         elif isinstance(setting, float | Prior) and not (model.w and name in ("w0", "wa")):
             parameters[name] = setting
         else:
             low, high = values[name].min(), values[name].max()
-            parameters[name] = Reach(low, high + 1e-9 * (abs(high) + 1e-3), identity)
+            parameters[name] = TiedRange(low, high + 1e-9 * (abs(high) + 1e-3), identity)
     plain = {name for name, x in parameters.items() if x is model.parameters.get(name)}
     return Model(
         model.name,
@@ -130,9 +115,3 @@ def outline(model: Model, known: Collection[str]) -> Model:
         [cut for cut in model.cuts if cut.coefficients.keys() <= plain],
         {pair: x for pair, x in model.correlations.items() if {*pair} <= plain},
     )
-
-
-def history_in(values: Mapping[str, Array]) -> Array | None:
-    """The history of a w(a) among some values, shape (N, 22), if there is one."""
-    names = equation_of_state.HISTORY
-    return np.column_stack([values[name] for name in names]) if names[0] in values else None

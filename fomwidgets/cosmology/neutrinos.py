@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 from fomwidgets.averaging.average import mixture_of_runs, run_of, runs_of
 from fomwidgets.averaging.comparison import checked_names
@@ -10,28 +9,29 @@ from fomwidgets.averaging.mixture import Mixture
 from fomwidgets.averaging.run import Run
 from fomwidgets.core.checks import repeated
 from fomwidgets.core.errors import InputError
-from fomwidgets.core.likelihood import Likelihood
 from fomwidgets.core.models import Cut, Model, prior_probabilities, widened
-from fomwidgets.core.priors import MassSum, Prior, Uniform
-from fomwidgets.cosmology.releases.today import CITATIONS, DATA_SETS, arguments_of, today
-from fomwidgets.posterior.sample import sample
+from fomwidgets.core.parameters import default_prior
+from fomwidgets.core.priors import MassSum, Prior
+from fomwidgets.core.record import Call
+from fomwidgets.cosmology.releases.today import CITATIONS, DATA_SETS, today
+from fomwidgets.data.likelihood import Likelihood
+from fomwidgets.data.sample import real, sample
 
-_EARLY_PRIORS = {"alens": Uniform(0, 2), "neff": Uniform(1, 5)}  # assumed
 _SAMPLES = 8192
 
 
 def neutrino_models(
-    mnu: Prior = Uniform(0, 0.55),
-    w0: Prior = Uniform(-3, 1),
-    wa: Prior = Uniform(-3, 2),
-    omegak: Prior = Uniform(-0.3, 0.3),
+    mnu: Prior = default_prior("mnu", flat=True),
+    w0: Prior = default_prior("w0", flat=True),
+    wa: Prior = default_prior("wa", flat=True),
+    omegak: Prior = default_prior("omegak", flat=True),
     alens: Prior | None = None,
     neff: Prior | None = None,
 ) -> list[Model]:
     """ΛCDM + Σm_ν, and its extensions by w, by w0 and wa (with w0 + wa < 0), and by Ω_k.
 
     Give `alens` or `neff` a prior to add that extension, which needs ``"planck"`` among the data.
-    The default priors are our assumption.
+    The default priors are flat, as in published limits on Σm_ν, and are our assumption.
     """
     early = {"+Alens": ("alens", alens), "+Neff": ("neff", neff)}
     return [
@@ -45,8 +45,11 @@ def neutrino_models(
 
 def early_priors(likelihood: Likelihood) -> dict[str, Prior]:
     """The default priors on A_lens and N_eff, if these data hold the full CMB, which can judge them."""
-    full = "planck" in likelihood.contains
-    return {name: x for name, x in _EARLY_PRIORS.items() if full and name in likelihood.names}
+    return {
+        name: default_prior(name)
+        for name in ("alens", "neff")
+        if {"alens", name} <= {*likelihood.names}
+    }
 
 
 def neutrino_orderings(lightest: float = 0.2) -> list[Model]:
@@ -71,9 +74,7 @@ def neutrino_study(
         By default `neutrino_models`, with A_lens on [0, 2] and N_eff on [1, 5] if the data hold
         ``"planck"``. The first four are then the paper's models, though the priors are ours.
     """
-    likelihood = today(data) if isinstance(data, str) else data
-    if not isinstance(likelihood, Likelihood):
-        raise InputError(f"The neutrino study needs a real likelihood, such as {DATA_SETS[0]!r}.")
+    likelihood = real(today(data) if isinstance(data, str) else data, f"Try {DATA_SETS[0]!r}")
     models = neutrino_models(**early_priors(likelihood)) if models is None else list(models)
     if twice := repeated(model.name for model in models):
         raise InputError(f"Two models have the same name, {twice[0]!r}. Rename one.")
@@ -91,7 +92,7 @@ class Study:
     """The data and models behind a mixture, from which it can run a model at another prior width."""
 
     likelihood: Likelihood
-    models: tuple[Model, ...]
+    models: Sequence[Model]
 
     def rerun(self, name: str, width: float) -> Run:
         """Sample afresh, so the prior may be wider or much narrower than the first."""
@@ -99,21 +100,16 @@ class Study:
         model = next(model for model in self.models if model.name == name)
         first = sample(suited, self.models[0], 256)
         shared = {key: prior for key, prior in model.priors.items() if key in (*first.names, "mnu")}
-        wider = widened(model, width, first.fixed)
-        wider = replace(wider, parameters={**wider.parameters, **shared})
+        wider = widened(model, width, first.fixed).updated(shared)
         return run_of(sample(suited, wider, _SAMPLES // 2), "mnu", first)
 
     def about(self) -> list[str]:
         """Its data, in words."""
         held = self.likelihood.contains
-        lines = [
-            f"Data: {' + '.join(f'{x} ({CITATIONS[x]})' if x in CITATIONS else x for x in held)}."
-        ]
-        return lines + ["'cmb' has no lensing, so these limits are weaker than with 'planck'."] * (
-            "cmb" in held
-        )
+        cited = " + ".join(f"{x} ({CITATIONS[x]})" if x in CITATIONS else x for x in held)
+        weaker = ["'cmb' has no lensing, so these limits are weaker than with 'planck'."]
+        return [f"Data: {cited}.", *weaker * ("cmb" in held)]
 
-    def to_record(self) -> dict[str, Any] | None:
-        """The study as plain data; None if its likelihood is the user's own."""
-        arguments = arguments_of(self.likelihood)
-        return arguments and {"today": arguments, "models": [m.to_record() for m in self.models]}
+    def record(self) -> Call | None:
+        """The call that makes the study again; None if its likelihood is the user's own."""
+        return self.likelihood.origin and Call("Study", (self.likelihood, self.models))

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from fomwidgets.core.errors import unknown
 from fomwidgets.core.models import Line, Model
-from fomwidgets.core.priors import Normal, Uniform
-from fomwidgets.cosmology.dark_energy import DARK_ENERGY
+from fomwidgets.core.parameters import default_prior
+from fomwidgets.core.priors import Uniform
 from fomwidgets.cosmology.neutrinos import neutrino_orderings
 
 
@@ -17,7 +17,15 @@ class NamedQuestion(NamedTuple):
     source: str
 
 
-_LCDM = DARK_ENERGY[0]
+def extension(name: str, *freed: str, **fixed: float) -> Model:
+    """A model that gives these parameters their default priors."""
+    return Model(name, {parameter: default_prior(parameter) for parameter in freed} | fixed)
+
+
+_LCDM = Model("ΛCDM", {"w0": -1, "wa": 0})
+DARK_ENERGY = _LCDM, extension("w0waCDM", "w0", "wa")
+"""The pair, and the prior, of Trotta, Kunz & Liddle (section 4): the default comparison."""
+
 _ASSUMED = "The prior is our assumption."
 _QUESTIONS = {
     "w0wa": NamedQuestion(
@@ -27,7 +35,7 @@ _QUESTIONS = {
     ),
     "constant w": NamedQuestion(
         "Is w a constant other than −1?",
-        (_LCDM, Model("wCDM", {"w0": Normal(-1, 1), "wa": 0})),
+        (_LCDM, extension("wCDM", "w0", wa=0)),
         "The prior on w0 of Trotta, Kunz & Liddle, with wa = 0.",
     ),
     "thawing": NamedQuestion(
@@ -42,17 +50,17 @@ _QUESTIONS = {
     ),
     "curvature": NamedQuestion(
         "Is space curved?",
-        (Model("flat", {"omegak": 0}), Model("curved", {"omegak": Uniform(-0.3, 0.3)})),
+        (Model("flat", {"omegak": 0}), extension("curved", "omegak")),
         _ASSUMED,
     ),
     "neff": NamedQuestion(
         "Are there other light particles?",
-        (Model("standard Neff", {"neff": 3.044}), Model("free Neff", {"neff": Uniform(1, 5)})),
+        (Model("standard Neff", {"neff": 3.044}), extension("free Neff", "neff")),
         f"An extension of Gariazzo & Mena, arXiv:1812.05449. {_ASSUMED}",
     ),
     "neutrino mass": NamedQuestion(
         "Will cosmology weigh the neutrinos?",
-        (Model("massless", {"mnu": 0}), Model("massive", {"mnu": Uniform(0, 0.55)})),
+        (Model("massless", {"mnu": 0}), extension("massive", "mnu")),
         f"Three equal masses. {_ASSUMED}",
     ),
     "ordering": NamedQuestion(

@@ -12,9 +12,10 @@ from fomwidgets.core.checks import finite
 from fomwidgets.core.errors import InputError, unknown
 from fomwidgets.core.fisher import Fisher
 from fomwidgets.core.linalg import Array
+from fomwidgets.data.kinds import Current
 from fomwidgets.design import space
 from fomwidgets.forecasting.forecaster import Forecaster
-from fomwidgets.forecasting.question import Current, Question
+from fomwidgets.forecasting.question import Question
 from fomwidgets.forecasting.ranking import FIGURES_OF_MERIT
 from fomwidgets.forecasting.sampling.outcomes import Utility
 

@@ -15,11 +15,12 @@ from fomwidgets.core.checks import positive
 from fomwidgets.core.errors import InputError
 from fomwidgets.core.fisher import Fisher
 from fomwidgets.core.models import Model
-from fomwidgets.cosmology.dark_energy import DARK_ENERGY
+from fomwidgets.cosmology.questions import DARK_ENERGY
+from fomwidgets.data.kinds import Current
 from fomwidgets.design.space import Bounds, Build, built, checked_bounds, checked_target, warn
+from fomwidgets.forecasting.delta_chi2 import Truth
 from fomwidgets.forecasting.forecaster import Forecaster
-from fomwidgets.forecasting.pairs import Truth
-from fomwidgets.forecasting.question import Current, Question
+from fomwidgets.forecasting.question import Question
 
 MOST_SCALE = 1e8
 _STEPS_PER_DECADE, _LEAST_STEPS = 10, 32

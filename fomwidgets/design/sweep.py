@@ -10,7 +10,7 @@ import xarray as xr
 from fomwidgets.core.errors import InputError
 from fomwidgets.design.space import Build, built
 from fomwidgets.forecasting import design_axes
-from fomwidgets.forecasting.forecast import forecast
+from fomwidgets.forecasting.forecaster import forecast
 
 MAX_DESIGNS = 100_000
 

@@ -8,17 +8,18 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from fomwidgets.core import sky
+from fomwidgets.core import entries
 from fomwidgets.core.checks import all_within
 from fomwidgets.core.errors import Caution, InputError, quoted, unknown
 from fomwidgets.core.fisher import Fisher
 from fomwidgets.cosmology.surveys.catalogue import Catalogue, catalogue, now
+from fomwidgets.data.kinds import Current
 from fomwidgets.design.space import warn
 from fomwidgets.forecasting import design_axes, wording
 from fomwidgets.forecasting.dataset import require_variables
 from fomwidgets.forecasting.forecaster import Forecaster
 from fomwidgets.forecasting.laws import win_probability
-from fomwidgets.forecasting.question import Current, Question
+from fomwidgets.forecasting.question import Question
 
 Shares = dict[str, float]
 """The share of each survey that counts."""
@@ -157,10 +158,10 @@ def _counted(surveys: Mapping[str, Fisher], strength: Mapping[str, float], year:
             used.update(surveys[name].provenance.data)
 
     kept.sort(key=lambda name: -strength[name])
-    shares = sky.new_shares([surveys[name] for name in kept])
+    shares = entries.new_shares(surveys[name].probe for name in kept)
     return {name: share for name, share in zip(kept, shares, strict=True) if share}
 
 
 def _sum(surveys: Mapping[str, Fisher], shares: Shares) -> Fisher:
     shares = shares or {next(iter(surveys)): 0}  # before any release, a probe with no information
-    return sky.weighted_sum([surveys[name] for name in shares], [*shares.values()])
+    return Fisher.of(entries.weighted_sum((surveys[x].probe for x in shares), [*shares.values()]))

@@ -1,4 +1,4 @@
-"""The law of a future Δχ² between two nested models, and what it is worth in σ.
+"""The law of a future Δχ² between two nested models.
 
 At a model's best fit to the noiseless future, let r be the residuals and J their slopes. Noise e then gives
 
@@ -7,48 +7,134 @@ At a model's best fit to the noiseless future, let r be the residuals and J thei
 which is exact for Gaussian data and a linear probe, and otherwise exact to first order in the noise.
 """
 
-from typing import NamedTuple
+from collections.abc import Mapping
 
 import numpy as np
 import scipy
 
 from fomwidgets.core import linalg
+from fomwidgets.core.calculus import Fits, Region, best_step
 from fomwidgets.core.deviates import deviates
+from fomwidgets.core.errors import InputError, quoted, unknown
 from fomwidgets.core.linalg import Array
+from fomwidgets.core.probe import Probe, with_held
+from fomwidgets.core.ties import logarithm
 from fomwidgets.forecasting import quadratic_form
-from fomwidgets.posterior.peaks import Fits
+from fomwidgets.posterior.best_fits import Fitting, Pair
 
-DRAWS = 2**13
-_SWEEPS = 40
+Truth = str | Mapping[str, float]
+
+_DRAWS, _POSTERIOR_POINTS = 2**13, 256
+_FAR = 7.0  # in σ: an edge of the prior beyond this changes no probability by 1e-9
 
 
-class Wilks(NamedTuple):
-    """Under the null, Δχ² has `dof` degrees of freedom; or, `on_edge`, one fewer half of the time.
+class Refit:
+    """A `pair` of models, fitted again with a `probe` added. It has these parameters `held`."""
 
-    σ is two-sided, as is usual, and one-sided on an edge. So with one parameter it is always √Δχ².
-    """
+    def __init__(self, pair: Pair, probe: Probe, held: Mapping[str, float], truth: Truth) -> None:
+        self._pair, self._probe, self._held, self._truth = pair, probe, held, truth
+        self._null, self._rival, self._name = pair.null, pair.rival, pair.rival.source.model.name
+        if not pair.wilks.dof:
+            raise InputError(
+                f"A significance needs {pair.first.name!r} to be one point within {self._name!r}, on "
+                "at most one edge of its prior. Compare these models by their Bayes factor."
+            )
 
-    dof: int
-    on_edge: bool
+    def law(self, levels: Array, is_linear: bool, seed: int) -> tuple[float, Array]:
+        """The median Δχ², and the chance of passing each level in σ."""
+        thresholds = self._pair.wilks.delta_chi2(levels)
+        if is_linear and (found := self._exactly(thresholds)):
+            return found
+        points, weights = self._truths()
+        data = self._predicted(self._rival, points)
+        null = self._refitted(self._null, data, self._null.best.points.repeat(len(points), 0))
+        rival = self._refitted(self._rival, data, points)
+        values = _drawn(null, rival, (self._null.region, self._rival.region), data.shape[1], seed)
+        weights = np.repeat(weights, values.shape[1]) / values.shape[1]
+        median = np.quantile(values.ravel(), 0.5, weights=weights, method="inverted_cdf")
+        return max(float(median), 0), (weights @ (values.reshape(-1, 1) > thresholds)).clip(0, 1)
 
-    def sigma(self, delta_chi2: Array) -> Array:
-        x = np.maximum(delta_chi2, 0)
-        if self.dof < 2:
-            return np.sqrt(x) if self.dof == 1 else x * np.nan
-        ln_p = np.logaddexp.reduce(
-            [_ln_tail(x, self.dof - fewer) for fewer in range(1 + self.on_edge)]
+    def _truths(self) -> tuple[Array, Array]:
+        """True values of the rival's parameters, shape (T, n), and their weights."""
+        rival, truth = self._rival, self._truth
+        if isinstance(truth, str):
+            is_best = truth == "best fit"
+            return (
+                (rival.best.points, np.ones(1))
+                if is_best
+                else rival.posterior.sample(_POSTERIOR_POINTS)
+            )
+        box = rival.region.box.copy()
+        for name, value in truth.items():
+            if logarithm(name) in rival.names:
+                name, value = logarithm(name), np.log(value)
+            if name not in rival.names:
+                raise unknown(f"parameter that model {self._name!r} frees:", name, rival.names)
+            box[:, rival.names.index(name)] = value
+        if missing := [n for n in self._pair.tested if np.ptp(box[:, rival.names.index(n)])]:
+            raise InputError(
+                f"The truth must give every tested parameter, and it lacks {quoted(missing)}."
+            )
+        point, (normals, limits) = (
+            rival.fitted(rival.best.points, box=box).points,
+            rival.region.faces,
         )
-        return -scipy.special.ndtri_exp(np.minimum(ln_p, 0) - np.log(2)) + 0.0
+        if (point @ normals.T > limits + 1e-9).any():
+            raise InputError(
+                f"The truth {dict(truth)} is outside the prior of {self._name!r}. Widen that."
+            )
+        return point, np.ones(1)
 
-    def delta_chi2(self, sigma: Array) -> Array:
-        """The inverse of `sigma`."""
-        from scipy.optimize.elementwise import find_root  # slow to import
+    def _exactly(self, thresholds: Array) -> tuple[float, Array] | None:
+        """Δχ² is |y|², where y is the part of the first model's residuals that only the rival can fit."""
+        rival, cells, edges = self._rival, self._rival.posterior.cells, self._pair.edges
+        is_spread = self._truth == "posterior"
+        is_cut = is_spread and (len(cells) > 1 or cells.ln_inside[0] < -1e-9)
+        if is_cut or edges is None or self._null.source.prior.names or rival.source.model.cuts:
+            return None
+        points = self._gaussian_truths() if is_spread else self._truths()[0]
+        data = self._predicted(rival, points)
+        null = self._refitted(self._null, data[:1], self._null.best.points)
+        best = self._refitted(rival, data[:1], points[:1])
+        tested = np.isin(rival.names, self._pair.tested)
+        own, rest = best.slopes[0, tested], best.slopes[0, ~tested]
+        if len(rest):
+            own = own - linalg.solve(rest @ rest.T, own @ rest.T) @ rest
+        root, flat = linalg.inverse_root(own @ own.T)
+        errors = np.linalg.norm(root, axis=1) + is_spread * np.linalg.norm(cells.root[0], axis=1)
+        near = np.abs(rival.region.box[:, tested] - best.points[0, tested]) < _FAR * errors
+        is_on_edge = len(own) == 1 and near[:, 0].tolist() == [edges[0] > 0, edges[0] < 0]
+        if flat.size or (near.any() and not is_on_edge):
+            return None
+        basis, size = root.T @ own, data.shape[1]
+        mean, shifts = -basis @ null.residuals[0], (data[1:] - data[0]) @ basis[:, -size:].T
+        covariance = basis[:, -size:] @ basis[:, -size:].T + shifts.T @ shifts
+        if not near.any():
+            return _of_squares(mean, covariance, thresholds)
+        inward, spread = (
+            mean[0] * np.sign(root[0, 0]) * edges[0],
+            max(covariance.item(), 1e-300) ** 0.5,
+        )
+        return max(inward, 0) ** 2, scipy.special.ndtr((inward - thresholds**0.5) / spread)
 
-        ends = 0 * sigma, (sigma + 2 + 2 * self.dof**0.5) ** 2
-        return find_root(lambda x, s: self.sigma(x) - s, ends, args=(sigma,)).x
+    def _gaussian_truths(self) -> Array:
+        """The mean of a Gaussian posterior, and then the points 1σ from it along independent axes."""
+        posterior = self._rival.posterior
+        cells, k = posterior.cells, len(posterior.prior.names)
+        points = cells.mean + np.eye(k + 1, k, -1) @ cells.root[0].T
+        moved = np.hstack([points, posterior.common_near(np.zeros(k + 1, int), points)])
+        return np.vstack([moved, moved[0] + np.pad(cells.common_root[0].T, [(0, 0), (k, 0)])])
+
+    def _predicted(self, model: Fitting, points: Array) -> Array:
+        rows = points.reshape(int(np.prod(points.shape[:-1])), points.shape[-1])
+        found = self._probe.predict(with_held(model.posterior.named(rows), self._held))
+        return found.reshape(*points.shape[:-1], -1)
+
+    def _refitted(self, model: Fitting, data: Array, start: Array) -> Fits:
+        return model.fitted(start, lambda x, rows: self._predicted(model, x) - data[rows, None])
 
 
-def exact(mean: Array, covariance: Array, thresholds: Array) -> tuple[float, Array]:
+def _of_squares(mean: Array, covariance: Array, thresholds: Array) -> tuple[float, Array]:
     """The median of |y|² for a Gaussian y, and the chance that it passes each threshold."""
     variances, axes = np.linalg.eigh(covariance)
     variances = variances * (variances > 1e-14)
@@ -61,53 +147,25 @@ def exact(mean: Array, covariance: Array, thresholds: Array) -> tuple[float, Arr
     return median, 1 - below(thresholds)
 
 
-def drawn(null: Fits, rival: Fits, boxes: tuple[Array, Array], noisy: int, seed: int) -> Array:
+def _drawn(null: Fits, rival: Fits, regions: tuple[Region, Region], noisy: int, seed: int) -> Array:
     """Δχ² for some draws of the noise in the last `noisy` residuals, shape (truths, draws)."""
     fits, count = (null, rival), len(null.points)
     # The noise matters only along these directions.
-    directions = [fit.slopes[..., -noisy:] for fit in fits] + [
-        (null.residuals[:, -noisy:] - rival.residuals[:, -noisy:])[:, None]
-    ]
+    apart = null.residuals[:, None, -noisy:] - rival.residuals[:, None, -noisy:]
+    directions = [null.slopes[..., -noisy:], rival.slopes[..., -noisy:], apart]
     basis = np.linalg.qr(np.concatenate(directions, axis=1).mT)[0]
-    each = DRAWS // count
-    z = deviates(seed, basis.shape[-1], 0, DRAWS, 1).normal.T.reshape(count, each, -1)
+    each = _DRAWS // count
+    z = deviates(seed, basis.shape[-1], 0, _DRAWS, 1).normal.T.reshape(count, each, -1)
     *pulls, cross = (z @ (x @ basis).mT for x in directions)
-    gains = [_gain(fit, pull, box) for fit, pull, box in zip(fits, pulls, boxes, strict=True)]
+    gains = [_gain(*each) for each in zip(fits, pulls, regions, strict=True)]
     return (null.chi2 - rival.chi2)[:, None] - 2 * cross[..., 0] - gains[0] + gains[1]
 
 
-def _gain(fit: Fits, noise_pull: Array, box: Array) -> Array:
-    """How much χ² falls as the fit follows the noise, within the box."""
-    if not fit.points.size:
-        return np.zeros(noise_pull.shape[:2])
-    pull, matrix = (
+def _gain(fit: Fits, noise_pull: Array, region: Region) -> Array:
+    """How much χ² falls as the fit follows the noise, within the region."""
+    pull, (normals, limits) = (
         noise_pull - linalg.times(fit.slopes, fit.residuals)[:, None],
-        fit.slopes @ fit.slopes.mT,
+        region.faces,
     )
-    move = linalg.solve(matrix[:, None], pull)
-    bounded = np.flatnonzero(np.isfinite(box).any(axis=0))
-    low, high = box[:, None, None, bounded] - fit.points[:, None, bounded]
-    best, kept = move[..., bounded], move[..., bounded].clip(low, high)
-    if (kept == best).all():
-        return np.vecdot(move, pull)
-    order = np.r_[bounded, np.delete(np.arange(len(box[0])), bounded)]
-    marginal = linalg.marginal(matrix[:, order[:, None], order], len(bounded)).matrix
-    for _ in range(_SWEEPS if len(bounded) > 1 else 0):
-        for i in range(len(bounded)):
-            step = np.vecdot(kept - best, marginal[:, None, i]) / marginal[:, None, i, i].clip(
-                1e-300
-            )
-            kept[..., i] = (kept[..., i] - step).clip(low[..., i], high[..., i])
-    return np.vecdot(move, pull) - np.vecdot((kept - best) @ marginal, kept - best)
-
-
-def _ln_tail(x: Array, dof: int) -> Array:
-    """ln P(χ² > x). Far out, where that underflows, its leading terms serve."""
-    shape, half = dof / 2, np.maximum(x / 2, 500)
-    far = (
-        (shape - 1) * np.log(half)
-        - half
-        - scipy.special.gammaln(shape)
-        + np.log1p((shape - 1) / half)
-    )
-    return np.where(x < 1000, np.log(scipy.special.chdtrc(dof, np.minimum(x, 1000))), far)
+    room = limits - fit.points @ normals.T
+    return best_step((fit.slopes @ fit.slopes.mT)[:, None], pull, normals, room[:, None])[1]

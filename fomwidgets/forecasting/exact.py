@@ -8,15 +8,22 @@ diagonal. In these *modes* the gain is g, and today's mean lies η from the null
 """
 
 import math
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fomwidgets.core import linalg
+from fomwidgets.core import jeffreys, linalg
 from fomwidgets.core.errors import InputError
 from fomwidgets.core.jit import kernel, over_rows
 from fomwidgets.core.linalg import Array
+from fomwidgets.data.base import Nested, Reduced
 from fomwidgets.forecasting import quadratic_form
+
+GAIN_AT_NULL, LN_B_AT_NULL = (
+    "gain at the null",
+    "ln B01 at the null",
+)  # names that no utility can have
 
 
 @dataclass(frozen=True)
@@ -91,6 +98,84 @@ def solve(
     gains = (factors**2).sum(-1)
     law = Law(ceiling_now + np.log1p(gains).sum(-1) / 2, gains, carried[..., 0])
     return ln_b01_now, law, carried[..., 1:]
+
+
+def solved(reduced: Reduced, pair: Nested, widths: Array) -> tuple[Array, Law, dict[str, Array]]:
+    """Today's ln B01, the law of the future one, and that law as the variables of a result."""
+    ln_b01_now, law, axes = solve(
+        *reduced,
+        prior_mean=np.array([pair.tested[name].mean - null for name, null in pair.null.items()]),
+        prior_sigma=widths[:, None] * [prior.sigma for prior in pair.tested.values()],
+    )
+    modes = {"mode_gain": law.gain, "mode_offset": law.offset, "mode_axis": axes}
+    return ln_b01_now, law, {"ln_b01_ceiling": law.ceiling, **modes}
+
+
+def variables(
+    ln_b01_now: Array, law: Law, prior: Array, floors: Array, threshold: float, error: float
+) -> dict[str, Array]:
+    """D, E, today's odds and the chance of each band; with errors, if today's ln B01 has an `error`."""
+    found = _variables(ln_b01_now, law, prior, floors, threshold)
+    if not error:
+        return found
+    above, below = (
+        _variables(ln_b01_now + x, replace(law, ceiling=law.ceiling + x), prior, floors, threshold)
+        for x in (error, -error)
+    )
+    return found | {
+        f"{name}_error": np.hypot(above[name] - found[name], below[name] - found[name]) / 2**0.5
+        for name in ("decisiveness", "expected_evidence", "ln_b01_now")
+    }
+
+
+def _variables(
+    ln_b01_now: Array, law: Law, prior: Array, floors: Array, threshold: float
+) -> dict[str, Array]:
+    ln_odds = ln_b01_now + np.log(prior[0] / prior[1])
+    model_probability = np.exp(-np.logaddexp(0, ln_odds[:, None] * [-1, 1]))
+
+    # The usual threshold is one of Jeffreys' edges: evaluate each point once.
+    edges = len(jeffreys.EDGES)
+    points = list(dict.fromkeys([*jeffreys.EDGES, -threshold, threshold, *floors.tolist()]))
+    column = {point: i for i, point in enumerate(points)}
+    _, above, floored_mean = law.at(np.array(points))
+
+    decisive = 1 - above[..., column[-threshold]] + above[..., column[threshold]]
+    signed = (model_probability * [1, -1])[:, None, :]
+    bands = np.ones((*above.shape[:-1], edges + 1))
+    bands[..., 1:] = above[..., :edges]
+    bands[..., :-1] -= above[..., :edges]
+    return {
+        "decisiveness": (model_probability * decisive).sum(-1).clip(0, 1),
+        "expected_evidence": (signed @ floored_mean)[..., 0, [column[x] for x in floors.tolist()]],
+        "outcome_probability": bands.clip(0, 1),
+        "ln_b01_now": ln_b01_now,
+        "model_probability": model_probability,
+    }
+
+
+def with_nearest_law(
+    values: dict[str, Array], moments: Sequence[tuple[Array, Array]], widths: Array, pair: Nested
+) -> dict[str, Array]:
+    """Give a sampled result the modes of the nearest Gaussian problem, for the plane and the special cases.
+
+    That has the `moments` of today's posterior at each width, and the probe's gain at the null. Its
+    ceiling is set so that noiseless data from the first model give their true ln B01. D and E never come
+    from it.
+    """
+    values, k = dict(values), len(pair.null)
+    null = np.array([*pair.null.values()])
+    shift = np.array([prior.mean for prior in pair.tested.values()]) - null
+    priors = np.outer(widths, [prior.sigma for prior in pair.tested.values()]) ** -2
+    means, covariances = map(np.array, zip(*moments, strict=True))
+    precisions = np.linalg.inv(covariances[:, :k, :k])
+    pull = linalg.times(precisions, means[:, :k] - null) - priors * shift
+    nearest = Reduced(precisions - priors[..., None] * np.eye(k), pull, values.pop(GAIN_AT_NULL))
+    _, law, modes = solved(nearest, pair, widths)
+    ceiling = values.pop(LN_B_AT_NULL) + (law.offset**2 / (1 + law.gain)).sum(axis=-1) / 2
+    highest = values["ln_b01_extent"][..., 1].max(axis=-1)
+    ceilings = {"mode_ceiling": ceiling, "ln_b01_ceiling": np.maximum(ceiling, highest)}
+    return values | modes | ceilings
 
 
 @kernel

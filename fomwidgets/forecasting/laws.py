@@ -12,7 +12,6 @@ from fomwidgets.core.linalg import Array
 from fomwidgets.forecasting.dataset import require_variables
 from fomwidgets.forecasting.exact import Law
 from fomwidgets.forecasting.sampling.histogram import Histogram
-from fomwidgets.forecasting.sampling.tally import EDGES
 
 _OfLaw = Callable[[Law | Histogram, Array], Array]
 _HISTOGRAM = "ln_b01_histogram"
@@ -28,13 +27,15 @@ def law_of(result: xr.Dataset) -> Law | Histogram:
     dims = result.variables["decisiveness"].dims
     if sampled:
         mass = result.variables[_HISTOGRAM].transpose(*dims, "truth", "bin").values
-        if "ln_b01_extent" not in result:  # format 1 did not keep it
-            filled = mass > 0
-            ends = filled.argmax(axis=-1), len(EDGES) - 1 - filled[..., ::-1].argmax(axis=-1)
-            return Histogram(mass, EDGES[np.stack(ends, axis=-1)])
-        extent = result.variables["ln_b01_extent"].transpose(*dims, "truth", "end")
-        return Histogram(mass, extent.values)
+        extent = result.variables["ln_b01_extent"].transpose(*dims, "truth", "end").values
+        return Histogram(mass, extent)
     return Law(*(result.variables[name].transpose(*dims, ...).values for name in _LAW))
+
+
+def law_names(result: xr.Dataset) -> tuple[str, str, str]:
+    """The variables of a result that make its Gaussian `Law`: the exact one, or else the nearest."""
+    ceiling = "mode_ceiling" if "mode_ceiling" in result else "ln_b01_ceiling"
+    return ceiling, "mode_gain", "mode_offset"
 
 
 def verdict_probability(result: xr.Dataset) -> xr.DataArray:

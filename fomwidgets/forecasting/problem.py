@@ -1,140 +1,237 @@
-"""`Problem`: a question with the conventions applied, ready for the exact law or for sampling."""
+"""`Problem`: a forecast's inputs in one set of parameters, with overlapping data removed."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
-from functools import cached_property, lru_cache
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import combinations, product
 
 import numpy as np
 
 from fomwidgets.chains.chain import Chain
-from fomwidgets.core import linalg, recipe, sky
-from fomwidgets.core.deviates import deviates
+from fomwidgets.core import entries, equation_of_state, linalg, operations
+from fomwidgets.core.cache import Cache
+from fomwidgets.core.checks import repeated
 from fomwidgets.core.errors import Caution, InputError, about, quoted, unknown
-from fomwidgets.core.fisher import Fisher
-from fomwidgets.core.likelihood import OWN, Likelihood
 from fomwidgets.core.linalg import Array
-from fomwidgets.core.models import Model, completed, widened
+from fomwidgets.core.models import Model
 from fomwidgets.core.parameters import (
     CONVERTIBLE,
     HELD_BY_DEFAULT,
     check_spelling,
-    fiducial_values,
+    check_suspects,
+    is_cosmological,
+    sets_scale,
     varies,
 )
-from fomwidgets.core.prediction import has_model, is_straight
-from fomwidgets.core.priors import Normal
-from fomwidgets.core.ties import outline, ties_of
-from fomwidgets.cosmology import conventions
-from fomwidgets.cosmology.cmb_matrices import carried
-from fomwidgets.cosmology.suspects import check_suspects
-from fomwidgets.forecasting import alignment
-from fomwidgets.forecasting.present import Present, from_samples
+from fomwidgets.core.priors import Uniform, is_within
+from fomwidgets.core.probe import Probe, Unmodelled, check_models, with_held
+from fomwidgets.core.record import Missing
+from fomwidgets.core.ties import TiedRange
+from fomwidgets.cosmology.physics.cmb_matrices import with_dark_energy
+from fomwidgets.cosmology.physics.plain_matrices import Rematched, bent
+from fomwidgets.cosmology.surveys.catalogue import Catalogue
+from fomwidgets.data.base import Analysis
 from fomwidgets.forecasting.question import Question
-from fomwidgets.forecasting.reduction import Reduced, reduce, with_shared_priors
-from fomwidgets.forecasting.roles import nested_pair, roles_of
-from fomwidgets.forecasting.sampling.response import with_held
-from fomwidgets.posterior import from_likelihood
-from fomwidgets.posterior.from_chain import Fitted, Shape
-from fomwidgets.posterior.marginal import Gaussian, Marginal
-from fomwidgets.posterior.refinement import posteriors
+from fomwidgets.forecasting.sampling.futures import Today
 
 MAX_NUMBERS = 50_000_000
+_MOST_MISMATCH = 0.002  # assumed: about the best error of any survey on a distance
+# Our surveys lack these unless they are needed, since a user's sum with a CMB matrix would marginalize them.
 _USUALLY_LEFT_OUT = {"neff": HELD_BY_DEFAULT["neff"], "alens": 1.0}
 
+Items = tuple[tuple[str, float], ...]
 
-class Problem:
-    """What a question comes to.
+
+@dataclass(frozen=True)
+class Frame:
+    """All that a probe must know of a problem. A matrix with no center is converted `near` today's data."""
+
+    free: tuple[str, ...]
+    tested: tuple[str, ...]
+    named: tuple[str, ...]
+    held: Items
+    near: Items
+    spelling: tuple[tuple[str, str], ...]
+    contains: tuple[str, ...]
+    is_own: bool
+    is_gaussian: bool
+    has_history: bool
+
+    is_shareable = True
+
+
+class Aligned:
+    """A probe, brought into a problem. Every probe passes through here.
+
+    Its names get our spelling, shared sky counts once, what today's data already hold is taken out,
+    equivalent parameters are converted, and its own are marginalized.
 
     Attributes
     ----------
-    models, roles, pair
-        The models, each naming what any of them names; their parameters' roles; and the models as a
-        nested pair with Normal priors, if they are one.
-    present
-        Today's data as a Gaussian. For a likelihood, that only names its parameters.
-    free, held
-        The parameters of the problem: the named and then the common ones; and the rest, with values.
-    probes
-        What each probe adds to today's data.
+    probe
+        What it adds to today's data, in its own parameters.
+    alone
+        The matrix of the whole survey over the free parameters.
+    is_carried
+        Whether it has a CMB matrix that was carried to w0 and wa.
     """
 
-    def __init__(self, question: Question) -> None:
-        self.question, current = question, question.current
-        if isinstance(current, Fisher):
-            current = carried(
-                current,
-                [n for model in question.models for n in model.names if n not in model.fixed],
+    def __init__(self, given: Probe, frame: Frame) -> None:
+        self._frame, self._shared = frame, (*frame.free, *dict(frame.held))
+        self.is_carried = False
+        probe = operations.respelt(given, dict(frame.spelling)) if frame.spelling else given
+        if probe.provenance.sky:
+            probe = entries.counted_once(probe, self._strength)
+        self.probe = whole = self._extended(probe)
+        self.alone = self._over_free(whole)
+        check_suspects(whole.names, frame.free + frame.named, "rename")
+        check_models(whole, frame.tested, "independent_of")
+        if probe.parts:
+            # The user's own data may hold any published ones.
+            held = {*frame.contains, *(probe.overlaps if frame.is_own else ())}
+            self.probe = self._extended(entries.beyond(probe, held))
+
+    @cached_property
+    def matrix(self) -> Array:
+        """What it adds to the information on the free parameters."""
+        return self._over_free(self.probe) if self.probe.parts else self.alone
+
+    @cached_property
+    def versions(self) -> list[Probe]:
+        """The probe as it is to be followed; then other ways that its matrix may bend, or meet a w(a).
+
+        They need no values but the free and held ones.
+        """
+        frame, found = self._frame, []
+        may_bend = sets_scale(self.probe.names) and not frame.is_gaussian
+        for probe in map(self._converted, bent(self.probe) if may_bend else [self.probe]):
+            kept = tuple(name for name in probe.names if name in self._shared)
+            found.append(
+                probe if kept == probe.names else operations.Kept(probe, kept).simplified()
             )
-        self._current = current
-        usual = current.held if isinstance(current, Present) else conventions.held_by(current)
-        self.models = completed(question.models, usual)
-        outlines = [*map(self._outline, self.models)]
-        self.roles = roles = roles_of(outlines)
-        self.pair = nested_pair(outlines, roles)
+        if frame.has_history and not self.probe.follows_history:
+            found.append(Rematched(found[0]))
+        return found
+
+    def _extended(self, probe: Probe) -> Probe:
+        """With the free parameters that it lacks, but whose effect on it we know."""
+        free, held = self._frame.free, dict(self._frame.held)
+        moved = (n for n, x in _USUALLY_LEFT_OUT.items() if n in free or held.get(n, x) != x)
+        probe = probe.including(tuple(moved))
+        carried = with_dark_energy(probe, free) if sets_scale(probe.names) else probe
+        self.is_carried |= carried is not probe
+        return carried
+
+    def _converted(self, probe: Probe) -> Probe:
+        free = self._frame.free
+        if not {*probe.names} <= {*self._shared}:
+            check_spelling(probe.names, self._shared + CONVERTIBLE * is_cosmological(free))
+            probe = operations.converted(probe, self._shared, dict(self._frame.near))
+        if {*probe.names}.isdisjoint(free):
+            raise InputError(
+                f"The probe shares no parameter with the problem: it has {quoted(probe.names)}, and "
+                f"the models and today's data leave {quoted(free)} free.",
+                "rename",
+                "Use .rename() to match them.",
+            )
+        return probe
+
+    def _over_free(self, probe: Probe) -> Array:
+        probe, free = self._converted(probe.plain()), self._frame.free
+        own = tuple(name for name in probe.names if name not in self._shared)
+        return (
+            linalg.marginal(probe.over(free + own), len(free)).matrix if own else probe.over(free)
+        )
+
+    def _strength(self, probe: Probe) -> tuple[float, float]:
+        """A probe's figure of merit; and, for those with none, its information on each parameter."""
+        matrix = self._over_free(self._extended(probe))
+        merit = linalg.figure_of_merit(matrix, len(self._frame.tested))
+        return float(merit), float(np.log1p(matrix.diagonal()).sum())
+
+
+class Problem(Analysis):
+    """A question, as an analysis of today's data with the probes brought into it.
+
+    Attributes
+    ----------
+    probes, detf_fom
+        Each probe that can judge the models, and its figure of merit alone.
+    left_out
+        For each entry of a catalogue that cannot, the reason.
+    """
+
+    def __init__(self, question: Question, cache: Cache) -> None:
+        self.question, given = question, {k: x.probe for k, x in question.probes.items()}
+        centers = [probe.fiducial for probe in given.values()]
+        super().__init__(question.data, question.models, cache, centers, max(question.prior_width))
         self._check_size()
-        self.named = (*roles.origin, *roles.held)
-        self.held = {n: x for n, x in usual.items() if n not in roles.origin} | roles.held
+        data, near = self.data, (x for x in self.data.fiducial.items() if not np.isnan(x[1]))
+        names = self.free, self.tested, self.named
+        values = tuple(self.held.items()), tuple(near), tuple(self.spelling.items())
+        traits = data.is_own, data.is_gaussian, any(model.w for model in self.models)
+        frame = Frame(*names, *values, data.contains, *traits)
 
-        self.likelihood = current.suited_to(*outlines) if isinstance(current, Likelihood) else None
-        self.present = self._present(usual)
-        with about("Today's data"):
-            self.gaussian = self._checked_gaussian()
-        self.free = (
-            *roles.origin,
-            *(n for n in self.gaussian.names if n not in (*self.named, *self.held)),
-        )
-        self.frame = self.free, tuple(self.held), tuple(self.gaussian.centers.items())
-
-        self.probes, matrices = {}, []
-        moved = tuple(
-            n for n, x in _USUALLY_LEFT_OUT.items() if n in self.free or self.held.get(n, x) != x
-        )
-        for label, given in question.probes.items():
+        self.probes: dict[str, Aligned] = {}
+        self.left_out: dict[str, str] = {}
+        for label, probe in given.items():
             with about(f"Probe {label!r}"):
-                probe = sky.counted_once(
-                    given, lambda x: self._strength(_extended(x, self.free, moved))
-                )
-                whole = _extended(probe, self.free, moved)
-                matrices.append(alignment.aligned_matrix(whole, *self.frame))
-                _check_probe(whole, roles.tested, self.free + self.named)
-                remainder = _remainder(probe, self.present.contains, self._is_own)
-                self.probes[label] = _extended(remainder, self.free, moved)
-        merits = linalg.figure_of_merit(np.array(matrices), len(roles.tested))
+                try:
+                    self.probes[label] = cache(Aligned, probe, frame)
+                except Unmodelled as error:
+                    is_optional = isinstance(question.probes, Catalogue) and probe.is_shareable
+                    if not is_optional or len(self.left_out) + 1 == len(given):
+                        raise
+                    self.left_out[label] = error.problem
+        matrices = np.array([x.alone for x in self.probes.values()])
+        merits = linalg.figure_of_merit(matrices, len(self.tested))
         self.detf_fom = dict(zip(self.probes, merits, strict=True))
-        self._check_tested_appear()
+        self._theirs = {x.probe.names: None for x in self.probes.values()}
+        if absent := [
+            n
+            for n in self.tested
+            if not any(varies(n, x) for x in (self.data.names, *self._theirs))
+        ]:
+            raise InputError(
+                f"The models differ in {absent[0]!r}, which is in neither today's data "
+                f"({quoted(self.data.names)}) nor any probe.",
+                "models",
+                "Check its spelling, or pass models= that differ in these parameters.",
+            )
 
-    @property
-    def fixed(self) -> dict[str, float]:
-        """What was held in some probe."""
-        names = {probe.names for probe in self.probes.values()}
-        return {name: x for name, x in self.held.items() if any(varies(name, own) for own in names)}
-
-    @property
-    def matched_and_marginalized(self) -> tuple[list[str], list[str]]:
-        """The parameters that some probe shares with today's data and the models, and all the others."""
-        known = (*self.free, *self.held)
-        theirs = dict.fromkeys(name for probe in self.probes.values() for name in probe.names)
+    def treatment(self) -> dict[str, str]:
+        """Which parameters were held in some probe, matched between the data and a probe, or marginalized."""
+        theirs = tuple(dict.fromkeys(name for names in self._theirs for name in names))
+        held = (item for item in self.held.items() if any(varies(item[0], x) for x in self._theirs))
         matched = [name for name in self.free if varies(name, (*theirs, *self.held))]
-        current = self.question.current
-        ours = current.sampled if isinstance(current, Chain) else self.free
-        alone = [name for name in ours if not varies(name, (*matched, *self.named, *self.held))]
-        return matched, alone + [name for name in theirs if not varies(name, known)]
+        alone = [
+            n
+            for n in self.given.sampled(self)
+            if not varies(n, (*matched, *self.named, *self.held))
+        ]
+        alone += [name for name in theirs if not varies(name, (*self.free, *self.held))]
+        fixed = ", ".join(f"{name} = {value:g}" for name, value in held)
+        return {"fixed": fixed, "matched": ", ".join(matched), "marginalized": ", ".join(alone)}
 
     @property
     def cautions(self) -> Iterator[Caution]:
         """What was assumed, where the inputs do not say."""
-        given = {**self.question.probes, "today's data": self.question.current}
-        if cmb := [
-            k for k, x in given.items() if isinstance(x, Fisher) and carried(x, self.free) is not x
-        ]:
+        given = {label: self.question.probes[label].probe for label in self.probes}
+        for reason in dict.fromkeys(self.left_out.values()):
+            labels = [label for label, x in self.left_out.items() if x == reason]
+            yield Caution(f"The ranking leaves out {quoted(labels, most=3)}. {reason}")
+        cmb = [label for label, probe in self.probes.items() if probe.is_carried]
+        if cmb := cmb + ["today's data"] * (
+            "w0" in self.data.names and not varies("w0", self.given.names)
+        ):
             yield Caution(
                 f"{quoted(cmb, most=3)} held w0 and wa fixed, and looks like the CMB alone. It is carried to "
                 "them through the acoustic angle, so its lensing is approximate. If it holds other data "
                 "too, use a matrix in which they are free."
             )
-        if twice := [k for k, x in self.question.probes.items() if sky.counts_twice(x)]:
+        if twice := [label for label, x in given.items() if repeated(x.provenance.sky)]:
             yield Caution(
                 f"{quoted(twice, most=3)} sums surveys that look at the same sky in the same way. The "
                 "strongest counts whole, and each other only for the sky that is left.",
@@ -143,10 +240,10 @@ class Problem:
             )
         old = {
             label: x
-            for label, probe in self.question.probes.items()
-            if (x := probe.overlaps - {*self.present.contains})
+            for label, probe in given.items()
+            if (x := probe.overlaps - {*self.data.contains})
         }
-        if self._is_own and old:
+        if self.data.is_own and old:
             yield Caution(
                 f"Part of {quoted(old, most=3)} is already published, in "
                 f"{quoted(sorted(frozenset().union(*old.values())))}. Your data may hold that too, so "
@@ -159,146 +256,100 @@ class Problem:
     @property
     def is_gaussian(self) -> bool:
         """Whether today's data are."""
-        return not (self.likelihood or self.present.shape or self.present.posteriors)
+        return self.data.is_gaussian
 
     @cached_property
     def is_linear(self) -> bool:
         """Whether the data are Gaussian and no probe bends across the widest of their posteriors."""
-        if not self.is_gaussian or self.question.simulate or any(map(ties_of, self.models)):
+        if not self.is_gaussian or self.question.simulate or any(x.tied for x in self.models):
             return False
-        modelled = [probe for probe in self.probes.values() if has_model(probe)]
-        if not modelled or self.present.matched:
+        if not (modelled := [x.versions[0] for x in self.probes.values() if x.probe.models]):
             return True
-        clouds = [self._cloud(model) for model in self.at_width(max(self.question.prior_width))]
+        clouds = []
+        for posterior in (self.posteriors(model).usual for model in self.at_width(self.widest)):
+            points, weights = posterior.sample(32 + 4 * len(self.free))
+            clouds.append(with_held(posterior.named(points[weights > 0]), self.held))
         values = {name: np.concatenate([cloud[name] for cloud in clouds]) for name in clouds[0]}
         free = np.column_stack([values[name] for name in self.free if name in values])
-        return all(
-            is_straight(alignment.aligned(probe, *self.frame), values, free) for probe in modelled
-        )
-
-    def reduced(
-        self, probes: Sequence[str], widths: Sequence[float], shared: Mapping[str, Normal]
-    ) -> Reduced:
-        """A linear problem in the named parameters, less those that have these `shared` priors."""
-        matrices = [alignment.aligned_matrix(self.probes[label], *self.frame) for label in probes]
-        reduced = reduce(self.gaussian, np.array(matrices), self.free, self.roles)
-        reduced = with_shared_priors(reduced, shared, np.array(widths))
-        if self.present.matched:
-            return Reduced(*self.present.matched_at(widths), reduced.gain)
-        return reduced
-
-    def at_width(self, width: float) -> list[Model]:
-        """The models with their priors this much wider."""
-        models = [widened(model, width, self.models[0].fixed) for model in self.models]
-        return [self.with_flat_priors(model) for model in models]
-
-    def with_flat_priors(self, model: Model) -> Model:
-        """A model with priors on the parameters that a likelihood leaves too loose to do without."""
-        return (
-            from_likelihood.with_flat_priors(self.likelihood, model) if self.likelihood else model
-        )
-
-    @cached_property
-    def marginal(self) -> Marginal:
-        """Today's data, as a function of the parameters that the models name."""
-        if self.likelihood:
-            names = tuple(
-                dict.fromkeys([*self.named, *self._outline(self.at_width(1)[0]).parameters])
+        basis = np.linalg.qr(np.column_stack([np.ones(len(free)), free - free.mean(axis=0)]))[0]
+        with np.errstate(all="ignore"):
+            found = (x - x.mean(axis=0) for x in (probe.predict(values) for probe in modelled))
+            return all(
+                np.abs(x - basis @ (basis.T @ x)).max() < 1e-5 + 1e-10 * np.abs(x).max()
+                for x in found
             )
-            return from_likelihood.least_squares(self.likelihood, names)
-        if self.present.shape:
-            return _fitted(self.present, self.named)
-        # A center that is not known is taken to be where the probes were computed.
-        gaussian, probes = self.gaussian, self.probes.values()
-        wanted = {*self.named, *CONVERTIBLE, *self._wanted}
-        kept = tuple(name for name in gaussian.names if name in wanted) or gaussian.names[:1]
-        centers = {n: x for probe in probes for n, x in probe.centers.items() if n in kept}
-        centers = fiducial_values(kept, centers | gaussian.centers)
-        frame = self.named, tuple(self.held), tuple((name, centers[name]) for name in kept)
-        return _gaussian(self.present.gaussian, *frame, self.present.error)
 
-    def _strength(self, probe: Fisher) -> tuple[float, float]:
-        """A probe's figure of merit; and, for those with none, its information on each parameter."""
-        matrix = alignment.aligned_matrix(probe, *self.frame)
-        merit = linalg.figure_of_merit(matrix, len(self.roles.tested))
-        return float(merit), float(np.log1p(matrix.diagonal()).sum())
-
-    def _outline(self, model: Model) -> Model:
-        current = self._current
-        return outline(
-            model,
-            (*(current.gaussian if isinstance(current, Present) else current).names, *self._wanted),
-        )
-
-    @cached_property
-    def _wanted(self) -> dict[str, None]:
-        return dict.fromkeys(
-            name for probe in self.question.probes.values() for name in probe.names
-        )
-
-    @cached_property
-    def _is_own(self) -> bool:
-        """Whether today's data are the user's, so that we cannot tell which published ones they hold."""
-        current, contains = self.question.current, self.present.contains
-        unlabelled = isinstance(current, Fisher) and not recipe.is_labelled(current)
-        return unlabelled or not contains or OWN in contains
-
-    def _present(self, held: dict[str, float]) -> Present:
-        current, widths = self._current, self.question.prior_width
-        if isinstance(current, Present):
-            return current
-        if isinstance(current, Fisher):
-            return Present(current, held, recipe.holdings(current))
-        if isinstance(current, Chain):
-            with about("Today's chain"):
-                widest = [*map(self._outline, self.at_width(max(widths)))]
-                return from_samples(current, widest, self.roles, self._wanted)
-
-        # A parameter that the data lack may be tested only if a probe has it, and they truly say nothing.
-        elsewhere = {*self.named} - {*self.roles.tested} | self._wanted.keys() - {
-            *current.unmodelled
+    def today(self, width: float, on: Analysis | None = None) -> Today:
+        """Each model's posterior at one prior width; or else `on` other data, which stand in for today's."""
+        models, analysis = self.at_width(width), on or self
+        truths = {
+            i: self._truth(x.name) for i, x in enumerate(models) if x.name in self.question.truth
         }
-        for model in self.at_width(max(widths)):
-            from_likelihood.check_model(current, model, elsewhere)
-        # Only its names and a point near its peak are used: to match and to convert the probes'.
-        names = [n for n in (*self.marginal.names, *self.marginal.common) if n in current.names]
-        start = dict(zip(current.names, current.point({}).tolist(), strict=True))
-        gaussian = Fisher(names, np.eye(len(names)), {name: start[name] for name in names})
-        return Present(gaussian, held, current.contains)
+        among = [*models, *(x for x in truths.values() if isinstance(x, Model))]
+        sources = tuple(analysis.posteriors(model, among) for model in models)
+        others = (
+            (i, analysis.posteriors(x, among) if isinstance(x, Model) else x)
+            for i, x in truths.items()
+        )
+        settings = tuple(self.held.items()), self.question.uncertainty, self.data.error
+        return self.cache(Today, sources, tuple(others), *settings)
 
-    def _checked_gaussian(self) -> Fisher:
-        gaussian = self.present.gaussian
-        check_spelling(gaussian.names, (*self.named, *self.held), "current.rename")
-        if isinstance(self.question.current, Fisher):
-            remedy = "marginalize it first with .marginalize()"
-            check_suspects(
-                gaussian.names, (), (*self.named, *self._wanted), "current.rename", remedy
-            )
-            conventions.check_nothing_held(gaussian, self.roles.tested, "current.independent_of")
-        gaussian = gaussian.made_by(None).in_terms_of(*self.named, *self.held)
-        informed = [
-            name for name, x in zip(gaussian.names, gaussian.matrix.diagonal(), strict=True) if x
-        ]
-        if missing := [n for n in self.named if n in informed and n not in gaussian.centers]:
-            raise InputError(
-                f"The best fit of {quoted(missing)} is not known, and today's odds depend on it.",
-                "center",
-                "Give the matrix a center.",
-            )
-        return gaussian
+    def delta_chi2(self) -> dict[str, Array]:
+        """Today's Δχ² and σ, as variables of a result; none if today's data cannot be fitted."""
+        if not (found := self.data.delta_chi2(self) if self.models[1:] else []):
+            return {}
+        delta_chi2, sigma = np.transpose(found if found[1:] else found[0])
+        return {"delta_chi2_now": np.array(delta_chi2), "sigma_now": np.array(sigma)}
 
-    def _check_tested_appear(self) -> None:
-        names = {self.gaussian.names, *(probe.names for probe in self.probes.values())}
-        if absent := [n for n in self.roles.tested if not any(varies(n, own) for own in names)]:
+    def mismatch(self, labels: Sequence[str], widths: Sequence[float]) -> float | None:
+        """The rms error in distances from matching a w(a) by w0 and wa, if some data know only those.
+
+        A large one is refused.
+        """
+        inputs = {f"Probe {x!r}": self.probes[x].probe for x in labels} | {
+            "Today's data": self.data
+        }
+        if not any(model.w for model in self.models):
+            return None
+        if not (limited := [label for label, x in inputs.items() if not x.follows_history]):
+            return None
+        worst = 0.0
+        for posterior in (x for width in widths for x in self.today(width).posteriors):
+            history = equation_of_state.history_in(posterior.named(posterior.cells.center))
+            if history is not None:
+                worst = max(
+                    worst, (posterior.shares @ equation_of_state.mismatch(history) ** 2) ** 0.5
+                )
+        if worst > _MOST_MISMATCH:
             raise InputError(
-                f"The models differ in {absent[0]!r}, which is in neither today's data "
-                f"({quoted(self.gaussian.names)}) nor any probe.",
-                "models",
-                "Check its spelling, or pass models= that differ in these parameters.",
+                f"{limited[0]} knows only w0 and wa, and the best of those miss the distances of your "
+                f"w(a) by {worst:.2%}, where the limit is {_MOST_MISMATCH:.1%}. Use today() and BAO or "
+                "supernova surveys, which follow any w(a)."
             )
+        return float(worst)
+
+    def check_models(self) -> None:
+        """Also refuse models that no data could tell apart, or that were probably mistyped."""
+        for one, other in combinations(self.seen, 2):
+            if replace(one, name=other.name, probability=other.probability) == other:
+                raise InputError(
+                    f"Models {one.name!r} and {other.name!r} do not differ, so no data can tell them "
+                    "apart. Fix a parameter in the first, and give it a prior in the second."
+                )
+        super().check_models()
+        first, *rivals = self.seen
+        for rival, (name, value) in product(rivals, first.fixed.items()):
+            prior = rival.priors.get(name)
+            is_box = isinstance(prior, Uniform) and not isinstance(prior, TiedRange)
+            if is_box and not is_within(value, prior.low, prior.high):  # type: ignore[union-attr]
+                raise InputError(
+                    f"Model {first.name!r} fixes {name!r} at {value:g}, outside the prior {prior} of "
+                    f"{rival.name!r}. Widen that prior to hold it; or, if they are meant to be "
+                    f"disjoint, list {rival.name!r} first."
+                )
 
     def _check_size(self) -> None:
-        question, k = self.question, len(self.roles.origin)
+        question, k = self.question, len(self.origin)
         # E, the verdicts and the modes.
         each = len(question.floor) + 7 * len(self.models) + k * (k + 2)
         if (size := len(question.probes) * len(question.prior_width) * each) > MAX_NUMBERS:
@@ -307,65 +358,20 @@ class Problem:
                 "Use fewer probes, widths or floors in one call."
             )
 
-    def _cloud(self, model: Model) -> dict[str, Array]:
-        """Points of a model's posterior, and well beyond it in the common parameters."""
-        source = posteriors(self.marginal, model)
-        posterior = source.at(source.levels)
-        k, c = len(posterior.prior.names), len(posterior.common)
-        draws = deviates(0, 1 + k + c, 0, 32 + 4 * (k + c), 1)
-        cell, z, weights = posterior.draw(*draws)
-        points = posterior.place(cell, z)
-        common = (
-            posterior.common_near(cell, points)
-            + draws.normal[1 + k :].T @ posterior.cells.common_root[0].T
-        )
-        return with_held(posterior.named(np.hstack([points, common])[weights > 0]), self.held)
-
-
-def truth_of(problem: Problem, name: str) -> Model | Chain:
-    """Where the true values of a model come from, if the question's ``truth`` names it."""
-    model, source = next(m for m in problem.models if m.name == name), problem.question.truth[name]
-    with about(f"The truth of model {name!r}"):
-        if isinstance(source, Chain):
-            if not model.priors:
-                raise InputError(
-                    "That model fixes every parameter. Give their values, not a chain."
-                )
-            return source.keep(*model.priors)
-        if strange := source.keys() - {*problem.roles.origin, *model.parameters}:
-            raise unknown("parameter that some model frees:", min(strange), problem.roles.origin)
-        return problem.with_flat_priors(replace(model, parameters={**model.parameters, **source}))
-
-
-@lru_cache(maxsize=64)  # the same object again, so that its posteriors are found in their cache
-def _fitted(present: Present, named: tuple[str, ...]) -> Marginal:
-    return Fitted(Shape.from_record(present.shape or {}), present.gaussian, named, present.error)
-
-
-@lru_cache(maxsize=64)
-def _gaussian(
-    data: Fisher,
-    named: tuple[str, ...],
-    held: tuple[str, ...],
-    centers: alignment.Near,
-    error: float,
-) -> Marginal:
-    kept = data.made_by(None).in_terms_of(*named, *held).keep(*dict(centers))
-    return Gaussian(Fisher(kept.names, kept.matrix, dict(centers)), named, error)
-
-
-@lru_cache(maxsize=1024)
-def _remainder(probe: Fisher, contains: tuple[str, ...], own: bool) -> Fisher:
-    return recipe.beyond(probe, {*contains, *probe.overlaps} if own else contains)
-
-
-@lru_cache(maxsize=1024)
-def _extended(probe: Fisher, free: tuple[str, ...], moved: tuple[str, ...]) -> Fisher:
-    """The probe, with the `free` parameters that it lacks but that we know its dependence on."""
-    return carried(conventions.following(probe, moved), free)
-
-
-@lru_cache(maxsize=1024)
-def _check_probe(probe: Fisher, tested: tuple[str, ...], used: tuple[str, ...]) -> None:
-    check_suspects(probe.names, (), used, "rename", "marginalize it first with .marginalize()")
-    conventions.check_nothing_held(probe, tested, "independent_of")
+    def _truth(self, name: str) -> Model | Chain:
+        """Where the true values of a model come from."""
+        model, source = next(x for x in self.models if x.name == name), self.question.truth[name]
+        if isinstance(source, Missing):
+            source()
+        with about(f"The truth of model {name!r}"):
+            if isinstance(source, Chain):
+                if not model.priors:
+                    raise InputError(
+                        "That model fixes every parameter. Give their values, not a chain."
+                    )
+                new = {n: x for n, x in self.spelling.items() if n in source.names}
+                return source.rename(new).keep(*model.priors)
+            given = Model(name, source).renamed(self.spelling).parameters
+            if strange := given.keys() - {*self.origin, *model.parameters}:
+                raise unknown("parameter that some model frees:", min(strange), self.origin)
+            return self.data.with_flat_priors(model.updated(given))

@@ -16,23 +16,25 @@ from fomwidgets.chains.chain import Chain
 from fomwidgets.core.checks import finite, flag, positive, repeated
 from fomwidgets.core.errors import InputError, quoted, unknown
 from fomwidgets.core.fisher import Fisher
-from fomwidgets.core.likelihood import Likelihood
-from fomwidgets.core.models import Model
+from fomwidgets.core.models import Model, prior_probabilities
 from fomwidgets.core.priors import Prior
-from fomwidgets.cosmology.dark_energy import DARK_ENERGY
-from fomwidgets.cosmology.questions import NamedQuestion, models_named
+from fomwidgets.core.record import Call, Missing
+from fomwidgets.core.ties import Ties
+from fomwidgets.cosmology.questions import DARK_ENERGY, NamedQuestion, models_named
+from fomwidgets.cosmology.releases.today import CITATIONS
+from fomwidgets.cosmology.surveys.catalogue import Catalogue
+from fomwidgets.data.base import Data
+from fomwidgets.data.kinds import Current, as_data
 from fomwidgets.forecasting.dataset import with_free_names
-from fomwidgets.forecasting.pairs import TRUTHS
-from fomwidgets.forecasting.present import Present
 from fomwidgets.forecasting.sampling.futures import LEVELS
 from fomwidgets.forecasting.sampling.outcomes import Utility
-from fomwidgets.forecasting.sampling.utilities import checked_utilities
+from fomwidgets.forecasting.sampling.utilities import checked_utilities, record_of
 
-Current = Fisher | Likelihood | Chain | Present
-Truth = Mapping[str, Chain | Mapping[str, float | Prior]]
+Truth = Mapping[str, Chain | Missing | Mapping[str, float | Prior]]
 
 MAX_MODELS, MAX_DRAWS = 50, 10**10
 WIDTH_RANGE = (1e-8, 1e8)
+TRUTHS = ("best fit", "posterior")
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,8 +56,7 @@ class Question:
     significance: str | Mapping[str, float] | None = None
 
     def __post_init__(self) -> None:
-        if not isinstance(self.current, Current):
-            _require_fisher(self.current, "Unless it is a Chain or comes from today(), current")
+        as_data(self.current)
         if self.draws is not None and not 100 <= positive(self.draws, "draws") <= MAX_DRAWS:
             raise InputError(f"draws must be from 100 to {MAX_DRAWS:.0e}, not {self.draws:g}.")
         if not isinstance(self.seed, int | np.integer) or self.seed < 0:
@@ -68,15 +69,14 @@ class Question:
             threshold=positive(self.threshold, "threshold"),
             draws=self.draws and int(self.draws),
             seed=int(self.seed),
-            utility=with_free_names(checked_utilities(self.utility)),
+            utility=with_free_names(checked_utilities(self.utility)) if self.utility else {},
             uncertainty=_levels(self.uncertainty),
             simulate=flag(self.simulate, "simulate"),
             significance=_significance(self.significance),
         )
         vars(self)["truth"] = _truth(self.truth, self)
-        if len(self.models) == 1 and (
-            self.simulate or not (self.utility and self.models[0].priors)
-        ):
+        has_utility = self.utility and self.models[0].priors and not self.simulate
+        if len(self.models) == 1 and not has_utility:
             raise InputError(
                 "With one model there is no Bayes factor. Add a rival; or give that model a prior, "
                 "ask for a utility such as future_limit(), and leave simulate= out."
@@ -89,12 +89,63 @@ class Question:
     @property
     def asks_to_sample(self) -> bool:
         """Whether an argument needs futures to be drawn, even where there is an exact law."""
-        return any(
-            (self.draws, self.utility, self.truth, self.simulate, self.uncertainty != LEVELS)
-        )
+        asked = self.draws, self.utility, self.truth, self.simulate
+        return any(asked) or self.uncertainty != LEVELS
+
+    @property
+    def data(self) -> Data:
+        """Today's data, behind their one interface."""
+        return as_data(self.current)
+
+    @property
+    def missing(self) -> Missing | None:
+        """What a question that was read from a file lacks, if it cannot be computed again."""
+        inputs = [*self.data.functions, *self.utility.values(), *self.truth.values()]
+        inputs += [part.model for probe in self.probes.values() for part in probe.probe.models]
+        inputs += [function for model in self.models for function in model.own_functions]
+        return next((x for x in inputs if isinstance(x, Missing)), None)
+
+    def fingerprints(self) -> dict[object, Any]:
+        """What the user's functions give now, so that a change in a constant that they read is noticed."""
+        found: dict[object, Any] = {
+            x: Ties(x).fingerprint() for x in self.models if x.own_functions
+        }
+        parts = (part for probe in self.probes.values() for part in probe.probe.models)
+        found |= {x: x.model.has_changed() for x in parts if hasattr(x.model, "has_changed")}
+        return found | ({self.current: own} if (own := self.data.fingerprint()) else {})
+
+    def statement(self) -> dict[str, str]:
+        """The question in words. A result carries these, and every caption and export is made from them."""
+        odds, data = prior_probabilities(self.models), self.data
+        papers = [CITATIONS[name] for name in data.contains if name in CITATIONS]
+        return {
+            "data": data.describe(),
+            "models": "\n".join(map(str, self.models)),
+            "odds": " : ".join(f"{x:.3g}" for x in odds / odds.min()),
+            "cite": "; ".join(['Trotta, Kunz & Liddle, "Designing Decisive Detections"', *papers]),
+        }
+
+    def record(self) -> Call:
+        """The call of `forecast`, less the axes and the threshold, which a result holds by itself."""
+        given: dict[str, Any] = {"current": self.current, "models": self.models}
+        given |= {key: x for key in _OPTIONS if (x := getattr(self, key)) != getattr(Question, key)}
+        if self.utility:
+            given["utility"] = {name: record_of(x) for name, x in self.utility.items()}
+        if self.truth:
+            given["truth"] = {name: _truth_record(name, x) for name, x in self.truth.items()}
+        return Call("forecast", (self.probes,), given)
 
 
-def _probes(probes: Any) -> dict[str, Fisher]:
+_OPTIONS = ("draws", "seed", "uncertainty", "simulate", "significance")
+
+
+def _truth_record(name: str, source: Any) -> Any:
+    if isinstance(source, Mapping):
+        return Model(name, source).record().arguments[1]
+    return source if isinstance(source, Missing) else Missing("a chain of true values")
+
+
+def _probes(probes: Any) -> Mapping[str, Fisher]:
     if isinstance(probes, Fisher):
         return {"probe": probes}
     if not isinstance(probes, Mapping) or not probes:
@@ -102,8 +153,12 @@ def _probes(probes: Any) -> dict[str, Fisher]:
     for label, probe in probes.items():
         if not isinstance(label, str):
             raise InputError(f"A probe's name must be a string, not {label!r}.")
-        _require_fisher(probe, f"Probe {label!r}")
-    return dict(probes)
+        if not isinstance(probe, Fisher):
+            raise InputError(
+                f"Probe {label!r} must be a Fisher, not {type(probe).__name__}. "
+                "Make one with Fisher(names, matrix, center) or read_fisher(path)."
+            )
+    return Catalogue(probes) if isinstance(probes, Catalogue) else dict(probes)
 
 
 def _models(given: Any) -> tuple[Model, ...]:
@@ -143,9 +198,8 @@ def _truth(truth: Any, question: Question) -> Truth:
     if truth is None:
         return {}
     example = 'as in {"w0waCDM": {"w0": Normal(-1, 0.1), "wa": 0}}'
-    if not isinstance(truth, Mapping) or not all(
-        isinstance(x, Mapping | Chain) for x in truth.values()
-    ):
+    kinds = (Mapping, Chain, Missing)
+    if not isinstance(truth, Mapping) or not all(isinstance(x, kinds) for x in truth.values()):
         raise InputError(
             f"truth must map a model's name to a Chain or to its parameters, {example}."
         )
@@ -161,9 +215,7 @@ def _truth(truth: Any, question: Question) -> Truth:
             f'With "model" left out of uncertainty one model is true, but truth names {quoted(truth)}. '
             "Name one."
         )
-    return {
-        name: x if isinstance(x, Chain) else Model(name, x).parameters for name, x in truth.items()
-    }
+    return {k: Model(k, x).parameters if isinstance(x, Mapping) else x for k, x in truth.items()}
 
 
 def _widths(values: Any) -> tuple[float, ...]:
@@ -199,11 +251,3 @@ def _axis(values: Any, name: str) -> tuple[float, ...]:
         unique, counts = np.unique(axis, return_counts=True)
         raise InputError(f"{name} repeats {quoted(unique[counts > 1])}. List each value once.")
     return tuple(axis.tolist())
-
-
-def _require_fisher(value: object, what: str) -> None:
-    if not isinstance(value, Fisher):
-        raise InputError(
-            f"{what} must be a Fisher, not {type(value).__name__}. "
-            "Make one with Fisher(names, matrix, center) or read_fisher(path)."
-        )

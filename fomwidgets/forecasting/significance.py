@@ -2,27 +2,24 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
+from itertools import product
 
 import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from fomwidgets.core import linalg
+from fomwidgets.core.cache import Cache
 from fomwidgets.core.checks import all_within
 from fomwidgets.core.errors import InputError, about
 from fomwidgets.core.fisher import Fisher
 from fomwidgets.core.linalg import Array
 from fomwidgets.core.models import Model
-from fomwidgets.core.parameters import LOWER_BOUNDS
-from fomwidgets.cosmology.dark_energy import DARK_ENERGY
+from fomwidgets.cosmology.questions import DARK_ENERGY
+from fomwidgets.data.kinds import Current
 from fomwidgets.forecasting.dataset import SIGMA_LEVELS
-from fomwidgets.forecasting.delta_chi2 import Wilks
-from fomwidgets.forecasting.pairs import Pair, Truth
+from fomwidgets.forecasting.delta_chi2 import Refit, Truth
 from fomwidgets.forecasting.problem import Problem
-from fomwidgets.forecasting.question import Current, Question
-from fomwidgets.forecasting.versions import versions
-from fomwidgets.posterior.marginal import Marginal
+from fomwidgets.forecasting.question import Question
 
 
 def significance(
@@ -58,75 +55,39 @@ def significance(
         ``rival`` too.
     """
     wanted = np.atleast_1d(all_within(levels, "levels (in σ)", 0.1, 100)).ravel()
-    problem = Problem(Question(probes, current, models, significance=truth, seed=seed))  # type: ignore[arg-type]
+    question = Question(probes, current, models, significance=truth, seed=seed)  # type: ignore[arg-type]
+    problem = Problem(question, Cache())
     for caution in problem.cautions:
         warnings.warn(caution, stacklevel=2)
     labels, rivals = list(problem.probes), [model.name for model in problem.models[1:]]
-    values = future(problem, labels, wanted) | today(problem)
+    values = future_delta_chi2(problem, labels, wanted) | problem.delta_chi2()
     values["probability"] = values.pop("sigma_probability")
-    dims = {
-        "probability": ("probe", "rival", "level"),
-        "sigma": ("probe", "rival"),
-        "delta_chi2": ("probe", "rival"),
-    }
+    by_rival = ("rival",) * bool(rivals[1:])
+    future = ("probe", *by_rival, "level")
     variables = {
-        name: ([d for d in dims.get(name, ("rival",)) if d != "rival" or rivals[1:]], x)
-        for name, x in values.items()
+        name: (by_rival if "now" in name else future[: x.ndim], x) for name, x in values.items()
     }
     axes = {"probe": labels, "level": wanted} | ({"rival": rivals} if rivals[1:] else {})
     attrs = {"truth": str(truth), "cautions": "\n".join(map(str, problem.cautions))}
     return xr.Dataset(variables, axes, attrs)
 
 
-def today(problem: Problem) -> dict[str, Array]:
-    """Today's Δχ² and σ of each rival; nothing if the data are carried in a form that cannot be fitted."""
-    present, pair = problem.present, problem.pair
-    if present.matched or len(problem.models) < 2:
-        return {}
-    if present.posteriors:
-        found = [present.fits.get(model.name, (np.nan, np.nan)) for model in problem.models[1:]]
-    elif pair and problem.is_gaussian and LOWER_BOUNDS.keys().isdisjoint(pair.null):
-        information, pull, _ = problem.reduced(list(problem.probes)[:1], [1.0], pair.shared)
-        delta = float(pull[0] @ linalg.solve(information[0], pull[0]))
-        found = [(delta, float(Wilks(len(pair.null), False).sigma(np.array(delta))))]
-    else:
-        found = [(x.delta_chi2, x.sigma) for x in _pairs(problem)]
-    delta_chi2, sigma = np.transpose(found if found[1:] else found[0])
-    return {"delta_chi2_now": np.array(delta_chi2), "sigma_now": np.array(sigma)}
-
-
-def future(problem: Problem, labels: Sequence[str], levels: Array) -> dict[str, Array]:
+def future_delta_chi2(problem: Problem, labels: Sequence[str], levels: Array) -> dict[str, Array]:
     """The median Δχ² and σ, and the chance of each level, for the question's ``significance``."""
-    question = problem.question
-    if len(problem.models) < 2 or problem.present.posteriors or problem.present.matched:
+    question, truth = problem.question, problem.question.significance or "best fit"
+    if not problem.delta_chi2():
         raise InputError("A significance needs two or more models, and today's data themselves.")
-    assert question.significance is not None
-    pairs, rows = _pairs(problem), []
-    for label in labels:
+    if isinstance(truth, Mapping):
+        truth = {problem.spelling.get(name, name): value for name, value in truth.items()}
+    pairs = problem.pairs
+    medians, chances = (
+        np.empty((len(labels), len(pairs))),
+        np.empty((len(labels), len(pairs), len(levels))),
+    )
+    for (i, label), (j, pair) in product(enumerate(labels), enumerate(pairs)):
         with about(f"Probe {label!r}"):
-            probe = versions(problem, label)[0]
-            rows.append(
-                [
-                    x.future(probe, question.significance, levels, problem.is_linear, question.seed)
-                    for x in pairs
-                ]
-            )
-    medians = np.array([[median for median, _ in row] for row in rows])
-    found = {
-        "delta_chi2": medians,
-        "sigma": np.transpose(
-            [x.wilks.sigma(column) for x, column in zip(pairs, medians.T, strict=True)]
-        ),
-        "sigma_probability": np.array([[chances for _, chances in row] for row in rows]),
-    }
+            refit = Refit(pair, problem.probes[label].versions[0], problem.held, truth)
+            medians[i, j], chances[i, j] = refit.law(levels, problem.is_linear, question.seed)
+    sigma = np.transpose([pair.wilks.sigma(medians[:, j]) for j, pair in enumerate(pairs)])
+    found = {"delta_chi2": medians, "sigma": sigma, "sigma_probability": chances}
     return found if pairs[1:] else {name: x[:, 0] for name, x in found.items()}
-
-
-def _pairs(problem: Problem) -> list[Pair]:
-    first, *rivals = problem.at_width(1)
-    return [_pair(problem.marginal, first, rival, tuple(problem.held.items())) for rival in rivals]
-
-
-@lru_cache(maxsize=64)
-def _pair(data: Marginal, first: Model, rival: Model, held: tuple[tuple[str, float], ...]) -> Pair:
-    return Pair(data, first, rival, dict(held))

@@ -11,7 +11,7 @@ from fomwidgets.forecasting import quadratic_form
 from fomwidgets.forecasting.dataset import with_all_axes
 from fomwidgets.forecasting.exact import Law
 from fomwidgets.forecasting.forecaster import Forecaster
-from fomwidgets.forecasting.nearest_law import law_names
+from fomwidgets.forecasting.laws import law_names
 from fomwidgets.forecasting.sensitivity import question_again
 
 

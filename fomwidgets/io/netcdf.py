@@ -1,8 +1,10 @@
 """Saved results: netCDF that plain xarray opens, with the inputs and a format version."""
 
 import io
+from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import xarray as xr
 from xarray.backends import H5NetCDFStore
@@ -10,10 +12,12 @@ from xarray.backends import H5NetCDFStore
 from fomwidgets.averaging.mixture import Mixture
 from fomwidgets.core.errors import InputError, about
 from fomwidgets.forecasting.dataset import is_of_one_model, with_all_axes
+from fomwidgets.forecasting.records import from_json
 from fomwidgets.io.atomic import replacing
+from fomwidgets.io.migration import migrated
 from fomwidgets.io.records import as_result
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MAX_BYTES = 8_000_000_000
 _VERSION = "fomwidgets_format"
 
@@ -36,8 +40,13 @@ def saved(result: xr.Dataset | Mixture) -> bytes:
     return _as_bytes(result.drop_encoding().assign_attrs({_VERSION: FORMAT_VERSION}))
 
 
-def load(path: str | PathLike[str]) -> xr.Dataset | Mixture:
-    """Read what `save` wrote: the Dataset of a forecast, or a `Mixture`."""
+def load(path: str | PathLike[str] | Mapping[int, str]) -> Any:
+    """Read what `save` wrote: the Dataset of a forecast, or a `Mixture`.
+
+    It also reads the fit to a chain or a function that an exported script holds, under its format's number.
+    """
+    if isinstance(path, Mapping):
+        return from_json(path[FORMAT_VERSION])
     with about(str(path)):
         if not Path(path).expanduser().is_file():
             raise InputError("There is no such file.")
@@ -45,8 +54,7 @@ def load(path: str | PathLike[str]) -> xr.Dataset | Mixture:
             with xr.open_dataset(Path(path).expanduser(), engine="h5netcdf") as stored:
                 _check_stored(stored)
                 result = stored.load().drop_encoding()
-            del result.attrs[_VERSION]
-            return _rebuilt(result)
+            return _rebuilt(migrated(result) if result.attrs.pop(_VERSION) < 3 else result)
         except InputError:
             raise
         except (OSError, ValueError, KeyError, TypeError) as error:

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from fomwidgets.core.errors import InputError
-from fomwidgets.core.likelihood import Likelihood
 from fomwidgets.cosmology.evidences import evidence_table
 from fomwidgets.cosmology.questions import questions
+from fomwidgets.data.likelihood import Likelihood
 from fomwidgets.forecasting.wording import model_text
 from fomwidgets.plots import bars, style
 from fomwidgets.plots.plot import Frame, Plot

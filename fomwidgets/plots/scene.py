@@ -21,7 +21,7 @@ from fomwidgets.forecasting.forecaster import Forecaster
 from fomwidgets.forecasting.laws import law_of, verdict_probability
 from fomwidgets.forecasting.question import Question
 from fomwidgets.forecasting.ranking import FIGURES_OF_MERIT, best_first
-from fomwidgets.forecasting.records import missing_from, question_of
+from fomwidgets.forecasting.records import question_of
 from fomwidgets.plots.remembering import remembered
 from fomwidgets.plots.state import Steps
 
@@ -97,7 +97,7 @@ class Scene:
             return self._source
         question, kept = question_of(self._parts[0].result), self.unfiltered.rows
         dropped = question.probes.keys() - kept
-        if dropped and isinstance(question.probes, Catalogue) and not missing_from(question):
+        if dropped and isinstance(question.probes, Catalogue) and not question.missing:
             dropped &= self.forecaster.problem(question).detf_fom.keys()  # the rest may come back
         probes = {name: x for name, x in question.probes.items() if name not in dropped}
         return _with_probes(question, probes) if kept.keys() <= probes.keys() else question
@@ -208,7 +208,7 @@ class Scene:
     def _check_live(self) -> None:
         for name in self.probes if self._parts else ():
             self.survey(name)
-        if missing := missing_from(self.question):
+        if missing := self.question.missing:
             missing()
         if self.question.simulate:
             raise InputError("A full simulation cannot be recomputed here. Call forecast() again.")

@@ -9,7 +9,7 @@ from fomwidgets.core.checks import positive
 from fomwidgets.core.errors import InputError, unknown
 from fomwidgets.core.models import prior_probabilities
 from fomwidgets.cosmology.questions import models_named, questions
-from fomwidgets.cosmology.releases.today import name_of, today
+from fomwidgets.cosmology.releases.today import today
 from fomwidgets.cosmology.surveys.catalogue import is_upcoming
 from fomwidgets.forecasting import wording
 from fomwidgets.forecasting.question import Question
@@ -30,7 +30,7 @@ def settings_of(question: Question) -> dict[str, Any]:
     return {
         "threshold": question.threshold,
         "prior_odds": float(f"{first / second:.12g}"),
-        "today": name_of(question.current),
+        "today": question.data.name,
         "question": next(named, None),
     }
 

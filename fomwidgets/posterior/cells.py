@@ -1,20 +1,30 @@
-"""`Posterior`: one model's posterior today, as a sum of Gaussians inside its prior's polytope."""
+"""`Posterior`: one model's posterior today, as a sum of Gaussians inside its prior's polytope.
+
+Each Gaussian is a *cell*. A function is evaluated at a few *nodes* in each, which give it as a quadratic.
+In a cell's own coordinates t the posterior is a standard normal. The quadratic is to be the best one
+for the cell as a whole, not only at its center. So a probe's comes from the Gauss–Hermite points at
+±√3, and the likelihood's from a series of Hermite polynomials, whose higher terms are its misfit.
+"""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+from typing import NamedTuple
 
 import numpy as np
 import scipy
 
 from fomwidgets.core import linalg
+from fomwidgets.core.deviates import deviates
 from fomwidgets.core.linalg import Array
 from fomwidgets.core.ties import Ties
-from fomwidgets.posterior import polytope, stencil
+from fomwidgets.posterior import polytope
 from fomwidgets.posterior.prior import JointPrior
 
+RADIUS = math.sqrt(3)
 COMMON_STEP = 0.1
 """The step in the common parameters for a probe's slopes, in units of their errors."""
 
@@ -72,6 +82,7 @@ class Posterior:
 
     `anchors`, shape (A, k), are where the other models lie. The posterior must be right there too,
     however far out, since their futures are judged against it. See `Marginal` for the rest.
+    `converted` keeps its `points` in the other sets of parameters that probes have asked for.
     """
 
     prior: JointPrior
@@ -81,6 +92,7 @@ class Posterior:
     anchors: Array
     cells: Cells
     ties: Ties | None = None
+    converted: dict[object, dict[str, Array]] = field(default_factory=dict, init=False)
 
     @cached_property
     def ln_evidence(self) -> float:
@@ -102,9 +114,8 @@ class Posterior:
     @cached_property
     def importance(self) -> Array:
         """How much each cell matters: by its share, and by its part at the anchors."""
-        return (
-            (self.shares + self._at_anchors.mean(axis=0)) / 2 if len(self.anchors) else self.shares
-        )
+        at_anchors = self._at_anchors.mean(axis=0) if len(self.anchors) else self.shares
+        return (self.shares + at_anchors) / 2
 
     @cached_property
     def misfit(self) -> Array:
@@ -131,7 +142,7 @@ class Posterior:
     def points(self) -> dict[str, Array]:
         """Where to evaluate a probe: in each cell, the nodes and then a step in each common parameter."""
         cells, k = self.cells, len(self.prior.names)
-        t = stencil.nodes(k)[: stencil.needed(k)]
+        t = nodes(k)[: needed(k)]
         flat = np.broadcast_to(self.unconstrained.T, (len(cells), *self.unconstrained.T.shape))
         steps = COMMON_STEP * np.hstack([cells.common_root.mT, flat])
         common = np.hstack([cells.common[:, : len(t)], cells.common[:, :1] + steps])
@@ -169,18 +180,27 @@ class Posterior:
         z, weights = normal[1 : 1 + k].T.copy(), np.ones(len(cell))
         cut = distances.min(axis=1, initial=np.inf)[cell] < polytope.REACH
         if cut.any():
-            z[cut], ln_weight = polytope.draw(
-                normals, distances, cell[cut], uniform[1 : 1 + k, cut].T
-            )
+            quantiles = uniform[1 : 1 + k, cut].T
+            z[cut], ln_weight = polytope.draw(normals, distances, cell[cut], quantiles)
             weights[cut] = np.exp(ln_weight - self.cells.ln_inside[cell[cut]])
         return cell, z, weights
+
+    def sample(self, count: int) -> tuple[Array, Array]:
+        """Evenly spread points of the free and then the common parameters, and their weights."""
+        k = len(self.prior.names)
+        draws = deviates(0, 1 + k + len(self.common), 0, count, 1)
+        cell, z, weights = self.draw(*draws)
+        points = self.place(cell, z)
+        scatter = linalg.times(self.cells.common_root[cell], draws.normal[1 + k :].T)
+        return np.hstack(
+            [points, self.common_near(cell, points) + scatter]
+        ), weights / weights.sum()
 
     def locate(self, points: Array) -> tuple[Array, Array]:
         """The cell that best describes each of these points, and the point's z in it."""
         cell = self.ln_terms(points).argmax(axis=1)
-        return cell, linalg.times(
-            np.linalg.inv(self.cells.root)[cell], points - self.cells.mean[cell]
-        )
+        whiten = np.linalg.inv(self.cells.root)[cell]
+        return cell, linalg.times(whiten, points - self.cells.mean[cell])
 
     def place(self, cell: Array, z: Array) -> Array:
         """The inverse of `locate`."""
@@ -189,7 +209,7 @@ class Posterior:
     def common_near(self, cell: Array, points: Array) -> Array:
         """The best common values at `points`, shape (N, k), as their cells predict them."""
         cells = self.cells
-        fit = stencil.quadratic(cells.common, len(self.prior.names))
+        fit = quadratic(cells.common, len(self.prior.names))
         t = linalg.times(np.linalg.inv(cells.spread)[cell], points - cells.center[cell])
         bend = np.einsum("nj,nijc->nic", t, fit.curvature[cell]) / 2
         return fit.value[cell] + np.einsum("ni,nic->nc", t, fit.slope[cell] + bend)
@@ -224,3 +244,72 @@ def cut_moments(prior: JointPrior, mean: Array, root: Array) -> tuple[Array, Arr
 def pick(weights: Array, uniform: Array) -> Array:
     """The rows of a weighted sample at these quantiles."""
     return np.searchsorted(np.cumsum(weights), uniform).clip(0, len(weights) - 1)
+
+
+class Quadratic(NamedTuple):
+    """value + slope·t + ½ tᵀ curvature t, with shapes (J, ...), (J, k, ...) and (J, k, k, ...)."""
+
+    value: Array
+    slope: Array
+    curvature: Array
+
+
+@cache
+def nodes(k: int) -> Array:
+    """The points t, shape (P, k). The first `needed` of them fix a quadratic, and the rest check it."""
+    axes, (i, j) = np.eye(k), _pairs(k)
+    sums, differences = ((axes[i] + sign * axes[j]) * RADIUS / math.sqrt(2) for sign in (1, -1))
+    first = [np.zeros((1, k)), RADIUS * axes, -RADIUS * axes, sums]
+    return np.vstack([*first, -sums, differences, -differences, axes, -axes])
+
+
+def needed(k: int) -> int:
+    """How many points fix a quadratic in k dimensions."""
+    return (k + 1) * (k + 2) // 2
+
+
+def quadratic(values: Array, k: int) -> Quadratic:
+    """The quadratic through `values`, shape (J, points, ...), at the first `needed` nodes."""
+    if not k:
+        return Quadratic(values[:, 0], values[:, :0], values[:, None, :0][:, :0])
+    center, above, below = values[:, :1], values[:, 1 : 1 + k], values[:, 1 + k : 1 + 2 * k]
+    slope, diagonal = (above - below) / (2 * RADIUS), (above + below - 2 * center) / RADIUS**2
+    curvature, axes = np.empty((len(values), k, *diagonal.shape[1:])), np.arange(k)
+    curvature[:, axes, axes] = diagonal
+    if k > 1:
+        (i, j), step = _pairs(k), RADIUS / math.sqrt(2)
+        alone = step * slope + step**2 / 2 * diagonal
+        mixed = (values[:, 1 + 2 * k : needed(k)] - center - alone[:, i] - alone[:, j]) / step**2
+        curvature[:, i, j] = curvature[:, j, i] = mixed
+    return Quadratic(center[:, 0], slope, curvature)
+
+
+def fit_and_misfit(values: Array, k: int) -> tuple[Quadratic, Array]:
+    """The quadratic from all the nodes, shape (J, P), and its mean squared error by axis, (J, k)."""
+    degrees, solver = _hermite_series(k)
+    series, (i, j), axes = values @ solver, _pairs(k), np.arange(k)
+    curvature = np.empty((len(values), k, k))
+    curvature[:, axes, axes] = math.sqrt(2) * series[:, 1 + k : 1 + 2 * k]
+    curvature[:, i, j] = curvature[:, j, i] = series[:, 1 + 2 * k : needed(k)]
+    value = series[:, 0] - np.trace(curvature, axis1=1, axis2=2) / 2
+    higher = degrees[needed(k) :]
+    misfit = series[:, needed(k) :] ** 2 @ (higher / higher.sum(axis=1, keepdims=True))
+    return Quadratic(value, series[:, 1 : 1 + k], curvature), misfit
+
+
+@cache
+def _hermite_series(k: int) -> tuple[Array, Array]:
+    """Each orthonormal term's degree in each axis, and the matrix from values to their coefficients."""
+    axes, (i, j) = np.eye(k, dtype=int), _pairs(k)
+    mixed = [a * axes[i] + b * axes[j] for a, b in ((1, 1), (2, 1), (1, 2), (2, 2))]
+    degrees = np.vstack([np.zeros((1, k), int), axes, 2 * axes, *mixed, 3 * axes, 4 * axes])
+    polynomials = np.polynomial.hermite_e.hermevander(nodes(k), 4) / np.sqrt([1, 1, 2, 6, 24])
+    terms = np.ones((len(degrees), len(degrees)))
+    for axis in range(k):
+        terms *= polynomials[:, axis, degrees[:, axis]]
+    return degrees, np.linalg.inv(terms).T
+
+
+@cache
+def _pairs(k: int) -> tuple[Array, ...]:
+    return np.triu_indices(k, 1)

@@ -14,8 +14,7 @@ import numpy as np
 from fomwidgets.core import linalg
 from fomwidgets.core.linalg import Array
 from fomwidgets.core.models import Model
-from fomwidgets.posterior import polytope, stencil
-from fomwidgets.posterior.cells import Cells, cut_moments
+from fomwidgets.posterior.cells import RADIUS, Cells, Quadratic, cut_moments, fit_and_misfit, nodes
 from fomwidgets.posterior.marginal import Gaussian, Marginal, Profile
 from fomwidgets.posterior.prior import JointPrior
 
@@ -25,6 +24,7 @@ WINDOW = 0.6
 _ROUNDS, _SETTLED = 8, 0.35  # a cell is refitted until it moves by less than this share of its σ
 _LONGEST_MOVE = 3.0  # in a round: in σ, and as a factor on σ
 _CLIFF = 30.0  # a steeper fall in ln L across a cell says no more about its shape
+_ABYSS = 1e4  # a cell whose center is this far below one of its nodes is in the wrong place
 _LOST = 0.2  # the least misfit of a cell that has not settled
 _FLATTEST = 0.005  # the least curvature that a cell is given
 
@@ -61,16 +61,14 @@ class Fitter(NamedTuple):
         if self.data is not tangent or prior.tilted:
             return self._single(center, spread, axes)
         _, common, common_root = self._profile(center, spread, np.zeros((1, 1, 1)))
-        inside = polytope.ln_probability(*prior.faces(mean, root))
+        inside = prior.ln_inside(mean, root)
         gaussian = np.array([ln_weight]), mean, root, inside
         return Cells(*gaussian, center, spread, common, common_root[:, 0], np.zeros((1, k)))
 
     def _single(self, center: Array, spread: Array, axes: Array) -> Cells:
         """One cell with no window. It stays where the tangent puts it, unless that is a poor guide."""
-        none, contact = (
-            Windows(np.empty((0, center.shape[1])), np.empty((1, 0))),
-            self.tangent.contact,
-        )
+        none = Windows(np.empty((0, center.shape[1])), np.empty((1, 0)))
+        contact = self.tangent.contact
         cells = self.fitted(none, center, spread, axes, rounds=1)[0]
         if contact is None or (len(cells) and cells.misfit.sum() < _LOST):
             return cells
@@ -99,40 +97,27 @@ class Fitter(NamedTuple):
         rows, parts = np.arange(count), []
         for turn in range(rounds):
             profile = self._profile(center, spread, offset)
-            possible = np.isfinite(profile.ln_likelihood[:, 0])
+            possible = profile.ln_likelihood[:, 0] > profile.ln_likelihood.max(axis=1) - _ABYSS
             rows, center, spread = rows[possible], center[possible], spread[possible]
             ln_l, common, common_root = (array[possible] for array in profile)
-            fit, misfit = stencil.fit_and_misfit(ln_l.clip(ln_l[:, :1] - _CLIFF), k)
+            fit, misfit = fit_and_misfit(ln_l.clip(ln_l[:, :1] - _CLIFF), k)
             own = Windows(windows.rows, windows.centers[rows])
             ln_weight, mean, root = self._gaussian(fit, own, center, spread)
 
             moments = cut_moments(self.prior, mean, root)
-            moved, respread = self.placed(
-                *_limited(center, spread, *moments, 1 if 2 * turn < rounds else 0.5), axes
-            )
+            eagerness = 1 if 2 * turn < rounds else 0.5
+            moved, respread = self.placed(*_limited(center, spread, *moments, eagerness), axes)
             change = np.linalg.solve(spread, np.dstack([respread - spread, moved - center]))
             distance = np.abs(change).max(axis=(1, 2), initial=0)
             done, matters = (distance < _SETTLED) | (turn == rounds - 1), ln_weight > least
             if (lost := done & ((distance > _SETTLED * 2) | (misfit.sum(axis=1) > 1))).any():
                 # At a cliff no quadratic can be trusted beyond its nodes, so keep to those.
                 ln_weight[lost] = self._at_nodes(ln_l, own, center, spread)[lost]
-                mean[lost], root[lost], misfit[lost] = (
-                    center[lost],
-                    spread[lost],
-                    misfit[lost].clip(_LOST, 1),
-                )
+                mean[lost], root[lost] = center[lost], spread[lost]
+                misfit[lost] = misfit[lost].clip(_LOST, 1)
 
-            cells = Cells(
-                ln_weight,
-                mean,
-                root,
-                0 * ln_weight,
-                center,
-                spread,
-                common,
-                common_root[:, 0],
-                misfit,
-            )
+            gaussian = ln_weight, mean, root, 0 * ln_weight
+            cells = Cells(*gaussian, center, spread, common, common_root[:, 0], misfit)
             parts.append((rows[done & matters], cells[done & matters]))
             if not (again := ~done & matters).any():
                 break
@@ -140,7 +125,7 @@ class Fitter(NamedTuple):
             rows, center, spread = rows[again], moved[again], respread[again]
 
         cells = sum((part for _, part in parts[1:]), parts[0][1])
-        inside = polytope.ln_probability(*self.prior.faces(cells.mean, cells.root))
+        inside = self.prior.ln_inside(cells.mean, cells.root)
         return replace(cells, ln_inside=inside), np.concatenate([rows for rows, _ in parts])
 
     def placed(self, mean: Array, root: Array, axes: Array) -> tuple[Array, Array]:
@@ -151,20 +136,24 @@ class Fitter(NamedTuple):
         if not len(prior.limits):
             return center, spread
         low, high = prior.box
-        room = (high - low) / (2 * stencil.RADIUS * np.linalg.norm(spread, axis=-1))
+        room = (high - low) / (2 * RADIUS * np.linalg.norm(spread, axis=-1))
         spread = spread * room.clip(max=1)[..., None]
         for normal, limit in zip(prior.normals, prior.limits, strict=True):
             along = normal @ spread
-            beyond = center @ normal + stencil.RADIUS * np.linalg.norm(along, axis=-1) - limit
-            center -= (
-                linalg.times(spread, along) * (beyond.clip(0) / np.vecdot(along, along))[:, None]
-            )
-        reach = stencil.RADIUS * np.linalg.norm(spread, axis=-1)
+            beyond = center @ normal + RADIUS * np.linalg.norm(along, axis=-1) - limit
+            back = beyond.clip(0) / np.vecdot(along, along)
+            center -= linalg.times(spread, along) * back[:, None]
+        reach = RADIUS * np.linalg.norm(spread, axis=-1)
         return center.clip(low + reach, high - reach), spread
 
     def profile(self, points: Array, guess: Array) -> Profile:
         """The data at values of the free parameters, shape (N, k)."""
         return self.data.profile(self.filled(points), guess)
+
+    def residuals(self, points: Array) -> Array:
+        """The data's residuals at points of the free and then the common parameters, shape (..., n)."""
+        free, common = np.split(points, [len(self.prior.names)], axis=-1)
+        return self.data.residuals(np.concatenate([self.filled(free), common], axis=-1))
 
     def filled(self, points: Array) -> Array:
         """Add the fixed values, to make points of all the named parameters."""
@@ -173,17 +162,14 @@ class Fitter(NamedTuple):
         return fixed + points @ linalg.embedding(self.prior.names, among=names).T
 
     def _nodes(self, center: Array, spread: Array) -> Array:
-        nodes = center[:, None] + stencil.nodes(center.shape[1]) @ spread.mT
-        return self.filled(nodes)
+        return self.filled(center[:, None] + nodes(center.shape[1]) @ spread.mT)
 
     def _profile(self, center: Array, spread: Array, offset: Array) -> Profile:
-        nodes = self._nodes(center, spread)
-        guess, size = self.tangent.common_at(nodes) + offset, nodes.shape[0] * nodes.shape[1]
-        found = self.data.profile(
-            nodes.reshape(size, nodes.shape[2]), guess.reshape(size, guess.shape[2])
-        )
-        ln_l, *rest = (array.reshape(*nodes.shape[:2], *array.shape[1:]) for array in found)
-        free = nodes[..., [*map(self.data.names.index, self.prior.names)]]
+        points = self._nodes(center, spread)
+        guess, size = self.tangent.common_at(points) + offset, points.shape[0] * points.shape[1]
+        found = self.data.profile(*(x.reshape(size, x.shape[2]) for x in (points, guess)))
+        ln_l, *rest = (array.reshape(*points.shape[:2], *array.shape[1:]) for array in found)
+        free = points[..., [*map(self.data.names.index, self.prior.names)]]
         return Profile(ln_l + self.prior.ln_tilt(free), *rest)
 
     def _factors(
@@ -199,7 +185,7 @@ class Fitter(NamedTuple):
         return constant, misses, np.vstack([standard, windows.rows]) @ spread
 
     def _gaussian(
-        self, fit: stencil.Quadratic, windows: Windows, center: Array, spread: Array
+        self, fit: Quadratic, windows: Windows, center: Array, spread: Array
     ) -> tuple[Array, Array, Array]:
         """Multiply the quadratic by the prior and the window. Returns ln weight, mean and root."""
         constant, misses, slopes = self._factors(windows, center, spread)
@@ -207,9 +193,7 @@ class Fitter(NamedTuple):
         raised = curvatures.clip(_FLATTEST)
         pull = linalg.times(turn.mT, fit.slope - linalg.times(slopes.mT, misses)) / np.sqrt(raised)
         root = spread @ turn / np.sqrt(raised)[:, None]
-        exponent = (raised - curvatures - np.log(raised) + pull**2).sum(-1) - np.vecdot(
-            misses, misses
-        )
+        exponent = (raised - curvatures - np.log(raised) + pull**2).sum(-1) - (misses**2).sum(-1)
         return fit.value + constant + exponent / 2, center + linalg.times(root, pull), root
 
     def _at_nodes(
@@ -217,7 +201,7 @@ class Fitter(NamedTuple):
     ) -> Array:
         """A rough ln weight of each cell: the mean, over its nodes, of the integrand over a normal."""
         constant, misses, slopes = self._factors(windows, center, spread)
-        t = stencil.nodes(center.shape[1])
+        t = nodes(center.shape[1])
         misses = misses[:, None] + t @ slopes.mT
         terms = ln_likelihood + (np.vecdot(t, t) - np.vecdot(misses, misses)) / 2
         return constant + np.logaddexp.reduce(terms, axis=1) - math.log(len(t))

@@ -1,16 +1,24 @@
-"""The one thing that every kind of today's data must answer, and how a Gaussian answers it."""
+"""`Marginal`: today's likelihood of the parameters that the models name, with the others integrated out."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import NamedTuple
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from fomwidgets.core import linalg
-from fomwidgets.core.fisher import Fisher
+from fomwidgets.core import calculus, linalg
+from fomwidgets.core.checks import along
+from fomwidgets.core.equation_of_state import HISTORY
+from fomwidgets.core.errors import InputError
 from fomwidgets.core.linalg import Array
 from fomwidgets.core.models import Model
+from fomwidgets.core.priors import Normal, Uniform
+from fomwidgets.core.probe import Probe, at_history
+
+_BLOCK = 4096  # points that are fitted together; each needs about 3 kB
+_DEGENERATE = 1e-6  # the least eigenvalue of the common parameters' information, on a unit diagonal
+_MOST_OUTSIDE = 0.002  # the share of a posterior that may lie where the data's model does not hold
 
 
 class Profile(NamedTuple):
@@ -36,8 +44,6 @@ class Marginal:
         The others that are free, under one flat prior in every model.
     unconstrained : (common, u)
         Combinations of the common parameters of which the data say nothing.
-    error
-        The 1σ error in today's ln B that the data bring with them, as a chain's finite samples do.
     may_hide_peaks
         Whether there may be other peaks, which nothing has looked for.
     has_limits
@@ -47,8 +53,7 @@ class Marginal:
     names: tuple[str, ...]
     common: tuple[str, ...]
     unconstrained: Array
-    error: float = 0.0
-    may_hide_peaks = has_limits = False
+    may_hide_peaks = has_limits = is_shareable = False
 
     @property
     def start(self) -> Array:
@@ -89,11 +94,10 @@ class Gaussian(Marginal):
 
     contact: Mapping[str, float] | None = None
 
-    def __init__(self, fisher: Fisher, names: tuple[str, ...], error: float = 0.0) -> None:
-        self.fisher, self.names, self.error, k = fisher, names, error, len(names)
+    def __init__(self, fisher: Probe, names: tuple[str, ...]) -> None:
+        self.fisher, self.names, k = fisher, names, len(names)
         self.common = tuple(name for name in fisher.names if name not in names)
-        centers: Mapping[str, float] = fisher.centers
-        self._center = np.array([centers.get(name, 0.0) for name in names + self.common])
+        self._center = np.array([fisher.centers.get(name, 0.0) for name in names + self.common])
         self._matrix = matrix = fisher.over(names + self.common)
         self.peak = self._center[:k]
         self.root = linalg.square_root(linalg.marginal(matrix, k).matrix) if k else np.empty((0, 0))
@@ -114,3 +118,124 @@ class Gaussian(Marginal):
 
     def residuals(self, points: Array) -> Array:
         return (points - self._center) @ linalg.square_root(self._matrix)
+
+
+class LeastSquares(Marginal):
+    """A `Likelihood`, as a function of these `names`. What it holds and they lack stays held.
+
+    Given the named parameters, the common ones are measured so well that Laplace's method integrates
+    them. That removes any thin, curved ridge, such as the CMB's acoustic angle makes.
+    """
+
+    def __init__(self, likelihood: Any, names: tuple[str, ...]) -> None:
+        self.likelihood, self.names = likelihood, names
+        self.may_hide_peaks, self.is_shareable = likelihood.is_own, likelihood.is_shareable
+        self.has_limits = likelihood.outside is not None
+        self.common = tuple(n for n in likelihood.names if n not in (*names, *likelihood.held))
+        self.unconstrained = np.empty((len(self.common), 0))
+        self._place = linalg.embedding(names + self.common, among=likelihood.names).T
+        self._held = likelihood.point({}) * ~self._place.any(axis=0)
+        self.steps = (self._place @ likelihood.steps)[len(names) :]
+        self._history = (
+            slice(len(names) - len(HISTORY), len(names)) if HISTORY[0] in names else None
+        )
+
+    @property
+    def start(self) -> Array:
+        return (self._place @ self.likelihood.start)[len(self.names) :]
+
+    def with_history(self) -> Marginal:
+        return type(self)(self.likelihood, self.names + HISTORY)
+
+    def residuals(self, points: Array) -> Array:
+        history = points[..., self._history] if self._history else None
+        return at_history(self.likelihood.residuals, points @ self._place + self._held, history)
+
+    def profile(self, points: Array, guess: Array) -> Profile:
+        return laplace(lambda x, _: self.residuals(x), points, guess, self.steps)
+
+    def check_inside(self, model: Model, points: Array, weights: Array) -> None:
+        limits = (
+            self.likelihood.outside(points @ self._place + self._held) if self.has_limits else {}
+        )
+        shares = {limit: weights @ beyond for limit, beyond in limits.items()}
+        if sum(shares.values()) > _MOST_OUTSIDE:
+            raise InputError(
+                f"The posterior of model {model.name!r} leaves the region in which these data can be "
+                f"computed: {max(shares, key=shares.__getitem__)}. Add data that measure that better, "
+                "narrow the model's priors, or pass a chain of the full likelihood."
+            )
+
+    def tangent(self, model: Model) -> Gaussian:
+        boxes = {n: (p.low, p.high) for n, p in model.priors.items() if isinstance(p, Uniform)}
+        normals = {n: p for n, p in model.priors.items() if isinstance(p, Normal)}
+        point, residuals, slopes = self.peak(model, boxes, normals)
+        matrix, names = slopes @ slopes.T, self.names + self.common
+        center = point - linalg.solve(matrix, slopes @ residuals)
+        tangent = Gaussian(Probe(names, matrix, center), self.names)
+        tangent.contact = {
+            n: x for n, x in zip(names, point, strict=True) if n in self.likelihood.names
+        }
+        if self.common:
+            values, vectors = np.linalg.eigh(
+                linalg.unit_diagonal(tangent.fisher.over(self.common))[0]
+            )
+            if values[0] < _DEGENERATE:
+                raise InputError(
+                    f"These data do not measure {along(self.common, vectors[:, 0])}, so a flat prior "
+                    "on it cannot be integrated. Add data that do, such as the CMB's to distances."
+                )
+        return tangent
+
+    def peak(
+        self, model: Model, boxes: Mapping[str, tuple[float, float]], normals: Mapping[str, Normal]
+    ) -> tuple[Array, Array, Array]:
+        """The point of least χ² within these boxes and with these priors; its residuals; and their slopes.
+
+        The slopes, shape (n, m), are zero along the parameters that the model fixes.
+        """
+        names, steps = self.names + self.common, self._place @ self.likelihood.steps
+        fixed = {name: 0.0 for name in names if name not in self.likelihood.names} | model.fixed
+        ends = {**boxes, **{name: (x, x) for name, x in fixed.items()}}
+        box = np.reshape([ends.get(name, (-np.inf, np.inf)) for name in names], (-1, 2)).T
+        mean = np.array([normals[name].mean if name in normals else 0 for name in names])
+        weight = np.array([1 / normals[name].sigma if name in normals else 0 for name in names])
+
+        def residuals(points: Array, _: Array) -> Array:
+            return np.concatenate([self.residuals(points), weight * (points - mean)], axis=-1)
+
+        margin = np.minimum(1e-3 * np.ptp(box, axis=0), steps)
+        start = (self._place @ self.likelihood.point({})).clip(box[0] + margin, box[1] - margin)
+        fit = calculus.least_squares(
+            residuals, start[None], steps + (steps == 0), calculus.Region(box)
+        )
+        if not fit.is_possible:
+            raise InputError(
+                f"Model {model.name!r} is impossible where its priors put it. Check its values."
+            )
+        self.check_inside(model, fit.points, np.ones(1))
+        own = slice(fit.residuals.shape[1] - len(names))
+        return fit.points[0], fit.residuals[0, own], fit.slopes[0, :, own]
+
+
+def laplace(
+    residuals: Callable[[Array, Array], Array], points: Array, guess: Array, steps: Array
+) -> Profile:
+    """Fit the common parameters at each point, and integrate over them as over a Gaussian.
+
+    `residuals` takes the named and common values, shape (N, trials, n), and the rows that they are
+    for. ln L is −∞ where the model is impossible.
+    """
+    parts = []
+    for block in np.array_split(np.arange(len(points)), 1 + len(points) // _BLOCK):
+
+        def given(common: Array, rows: Array, block: Array = block) -> Array:
+            named = np.repeat(points[block[rows], None], common.shape[1], axis=1)
+            return residuals(np.concatenate([named, common], axis=-1), block[rows])
+
+        fits = calculus.least_squares(given, guess[block], steps, tolerance=(0.02, 1e-4), rounds=20)
+        root = np.linalg.inv(np.linalg.cholesky(linalg.stiffened(fits.slopes @ fits.slopes.mT))).mT
+        ln_volume = np.log(np.sqrt(2 * np.pi) * root.diagonal(axis1=1, axis2=2)).sum(-1)
+        ln_likelihood = np.where(fits.is_possible, ln_volume - (fits.chi2 - fits.gain) / 2, -np.inf)
+        parts.append((ln_likelihood, fits.points + fits.move, root))
+    return Profile(*map(np.concatenate, zip(*parts, strict=True)))

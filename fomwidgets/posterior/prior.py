@@ -7,8 +7,7 @@ which the integrals treat as part of the likelihood.
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import lru_cache
+from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy
@@ -60,6 +59,12 @@ class JointPrior:
         """The polytope's unit normals and distances for z, where φ = mean + root @ z, in stacks."""
         return faces(self.normals, self.limits, mean, root)
 
+    def ln_inside(self, mean: Array, root: Array) -> Array:
+        """The ln of the share of each of these Gaussians that lies within the polytope."""
+        if not len(self.limits):
+            return np.zeros(len(mean))
+        return polytope.ln_probability(*self.faces(mean, root))
+
     def ln_density(self, points: Array) -> Array:
         """The ln of the normalized density at `points`, shape (..., k), taken to be inside."""
         standard = (points - self.mean) @ np.linalg.inv(self.root).T
@@ -78,16 +83,14 @@ def faces(normals: Array, limits: Array, mean: Array, root: Array) -> tuple[Arra
     return turned / size[..., None], (limits - mean @ normals.T) / size
 
 
-@lru_cache(maxsize=256)
 def joint_prior(model: Model, names: tuple[str, ...]) -> JointPrior:
     """The model's prior, on those of `names` that it leaves free."""
     priors = {name: model.priors[name] for name in names if name in model.priors}
-    mean = np.array([prior.mean for prior in priors.values()])
+    mean = np.array([prior.middle for prior in priors.values()])
     boxed = np.array([isinstance(prior, Uniform) for prior in priors.values()], bool)
     scale = np.array([p.half_width if isinstance(p, Uniform) else p.sigma for p in priors.values()])
-    root = np.where(boxed, _WIDE * scale, scale)[:, None] * np.linalg.cholesky(
-        model.correlation(list(priors))
-    )
+    sigma = np.where(boxed, _WIDE * scale, scale)
+    root = sigma[:, None] * np.linalg.cholesky(model.correlation(list(priors)))
 
     cuts = np.array([[cut.coefficients.get(name, 0.0) for name in priors] for cut in model.cuts])
     sides = np.eye(len(priors))[boxed]
@@ -104,11 +107,11 @@ def joint_prior(model: Model, names: tuple[str, ...]) -> JointPrior:
         raise InputError(
             f"The cuts of model {model.name!r} leave its prior empty. Check their signs."
         )
-    ln_share = polytope.ln_probability(*faces(normals, limits, mean[None], root[None])).item()
     tilted = {i: p for i, p in enumerate(priors.values()) if isinstance(p, MassSum)}
     if cuts.reshape(-1, max(len(priors), 1))[:, [*tilted]].any():
         raise InputError(f"Model {model.name!r} has a cut on a MassSum. Narrow that prior instead.")
-    return JointPrior(tuple(priors), mean, root, normals, limits, scale, ln_share, tilted)
+    prior = JointPrior(tuple(priors), mean, root, normals, limits, scale, 0.0, tilted)
+    return replace(prior, ln_share=prior.ln_inside(mean[None], root[None]).item())
 
 
 def _has_room(normals: Array, distances: Array) -> bool:

@@ -7,20 +7,19 @@ closer. Axes are refined one at a time, wherever the quadratics fit worst.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 from itertools import product
 
 import numpy as np
 import scipy
 
 from fomwidgets.core import linalg
-from fomwidgets.core.deviates import deviates
 from fomwidgets.core.errors import InputError
 from fomwidgets.core.linalg import Array
 from fomwidgets.core.models import Model
-from fomwidgets.core.ties import ties_of
+from fomwidgets.core.ties import Ties
 from fomwidgets.posterior import polytope
 from fomwidgets.posterior.cells import Cells, Posterior
 from fomwidgets.posterior.fitting import WINDOW, Fitter, Windows
@@ -47,10 +46,9 @@ class Posteriors:
     """One model's posterior on today's `data`, at any levels. `others` are the values that rivals fix."""
 
     def __init__(self, data: Marginal, model: Model, others: tuple[Fixed, ...] = ()) -> None:
-        self.ties = ties_of(model)
-        self.model, self._data = (
-            (self.ties.base, Tied(data, self.ties)) if self.ties else (model, data)
-        )
+        self.is_shareable = data.is_shareable and model.is_shareable
+        self.ties = ties = Ties(model) if model.tied else None
+        self.model, self._data = (ties.base, Tied(data, ties)) if ties else (model, data)
         self.prior, self._others = joint_prior(self.model, self._data.names), [*map(dict, others)]
         self.found: dict[Levels, Posterior] = {}
 
@@ -59,9 +57,13 @@ class Posteriors:
         if isinstance(self._data, Tied):
             return self._data.nearest(other.fixed)
         apart = any(other.parameters.get(name, x) != x for name, x in self.model.fixed.items())
-        return {name: x for name, x in other.fixed.items() if name in self.prior.names}, float(
-            apart or bool(ties_of(other))
-        )
+        place = {name: x for name, x in other.fixed.items() if name in self.prior.names}
+        return place, float(apart or bool(other.tied))
+
+    @property
+    def usual(self) -> Posterior:
+        """The posterior in as many cells as today's data need."""
+        return self.at(self.levels)
 
     @cached_property
     def fitter(self) -> Fitter:
@@ -73,14 +75,16 @@ class Posteriors:
         k = len(self.prior.names)
         levels: Levels = (0,) * k
         if self._data.may_hide_peaks and k and self._whole.misfit.sum() > _SMOOTH:
-            # One cell says too little of a user's function; and a lost one, not even which axis to cut.
+            # A user's likelihood may have several peaks, so always split once. If the fit diverged,
+            # split every axis.
             is_lost = self._whole.misfit.sum() > _WORST and k < 4
-            levels = (
-                (_FIRST_LEVEL + 1 - k // 3 * 2,) * k if is_lost else (_FIRST_LEVEL, *levels[1:])
-            )
+            every = (_FIRST_LEVEL + 1 - k // 3 * 2,) * k
+            levels = every if is_lost else (_FIRST_LEVEL, *levels[1:])
         levels = self.refined(levels, lambda p: p.misfit / _TOLERANCE**2, 3)
         if self._data.has_limits:
-            self._check_inside(self.at(levels))
+            points, weights = self.at(levels).sample(_WITNESSES)
+            points = np.hstack([self.fitter.filled(points[:, :k]), points[:, k:]])
+            self._data.check_inside(self.model, points, weights)
         if not self.at(levels).misfit.sum() < _WORST**2:
             raise self._too_rough()
         if levels and self._data.may_hide_peaks and self._has_another_peak(self.at(levels)):
@@ -100,10 +104,8 @@ class Posteriors:
         The errors come from terms of this `order`, so they fall as that power of a cell's size.
         """
         while not is_enough(self.at(levels), squares := errors(self.at(levels))):
-            finer = _finer(
-                np.array(levels), squares, order, MOST_CELLS / len(self.at(levels).cells)
-            )
-            if finer is None:
+            room = MOST_CELLS / len(self.at(levels).cells)
+            if (finer := _finer(np.array(levels), squares, order, room)) is None:
                 break
             levels = tuple(finer.tolist())
         return levels
@@ -113,15 +115,8 @@ class Posteriors:
         data, cells = self._data, self.fitter.whole()
         if not len(cells):
             raise self._too_rough()
-        whole = Posterior(
-            self.prior,
-            self.model.fixed,
-            data.common,
-            data.unconstrained,
-            np.empty((0, 0)),
-            cells,
-            self.ties,
-        )
+        common = data.common, data.unconstrained
+        whole = Posterior(self.prior, self.model.fixed, *common, np.empty((0, 0)), cells, self.ties)
         mean, covariance = whole.moments
         anchors = []
         for given in self._others:  # the likeliest point that has those values
@@ -160,9 +155,8 @@ class Posteriors:
         neighbours = np.vstack([sign * np.eye(len(split), dtype=int) for sign in (1, -1, 2, -2)])
         while len(nodes) and len(seen) < 4 * MOST_CELLS:
             windows = Windows(rows, nodes / WINDOW + rows @ mean)
-            start = self.fitter.placed(
-                centers, np.tile(back * size, (len(nodes), 1, 1)), self._axes
-            )
+            roots = np.tile(back * size, (len(nodes), 1, 1))
+            start = self.fitter.placed(centers, roots, self._axes)
             new, kept = self.fitter.fitted(windows, *start, self._axes, least)
             cells = new if cells is None else cells + new
             heavy = new.ln_mass > cells.ln_mass.max(initial=-np.inf) - _DEPTH
@@ -188,11 +182,9 @@ class Posteriors:
         around = np.array([*product(range(-1, 2), repeat=len(spacing))])
         for anchor in (self._whole.anchors - self._whole.moments[0]) @ along.T / spacing:
             length = np.linalg.norm(anchor)
-            path = (
-                np.outer(np.arange(0, length + 2, 0.7), anchor / (length or 1)).round().astype(int)
-            )
+            path = np.outer(np.arange(0, length + 2, 0.7), anchor / (length or 1)).round()
             nodes = np.vstack([nodes, (path[:, None] + around).reshape(-1, len(spacing))])
-        return np.unique(nodes, axis=0)
+        return np.unique(nodes.astype(int), axis=0)
 
     def _pruned(self, cells: Cells) -> Cells:
         """Drop the cells that matter neither today nor near an anchor, and sort the rest."""
@@ -204,17 +196,6 @@ class Posteriors:
             needed |= (terms > terms.max(axis=1, keepdims=True) - 6).any(axis=0)
         cells = cells[needed & np.isfinite(cells.ln_mass)]
         return cells[np.argsort(cells.center @ self._axes[0])]
-
-    def _check_inside(self, posterior: Posterior) -> None:
-        k = len(self.prior.names)
-        draws = deviates(0, 1 + k + len(posterior.common), 0, _WITNESSES, 1)
-        cell, z, weights = posterior.draw(*draws)
-        points = posterior.place(cell, z)
-        scatter = linalg.times(posterior.cells.common_root[cell], draws.normal[1 + k :].T)
-        common = posterior.common_near(cell, points) + scatter
-        self._data.check_inside(
-            self.model, np.hstack([self.fitter.filled(points), common]), weights
-        )
 
     def _has_another_peak(self, posterior: Posterior) -> bool:
         """Whether some point of the prior is far likelier than the cells say, and likely enough to count."""
@@ -239,20 +220,6 @@ class Posteriors:
             f"The posterior of model {self.model.name!r} is too far from one smooth peak to "
             "integrate. Narrow its priors, or sample it yourself and pass the chain."
         )
-
-
-def posteriors(data: Marginal, model: Model, others: Sequence[Model] = ()) -> Posteriors:
-    """`Posteriors`, remembered whatever the models' probabilities."""
-    places = (
-        tuple((n, x) for n, x in other.fixed.items() if n in model.names and n not in model.fixed)
-        for other in others
-    )
-    return _remembered(
-        data, replace(model, probability=None), tuple(dict.fromkeys(filter(None, places)))
-    )
-
-
-_remembered = lru_cache(maxsize=256)(Posteriors)
 
 
 def is_enough(posterior: Posterior, squares: Array) -> bool:

@@ -1,7 +1,7 @@
 """Integrate over common parameters whose likelihood may be far from Gaussian.
 
-Newton's method finds their peak at each point. Importance sampling from Student's t then gives the
-integral, and the mean and covariance. Every point gets the same draws, so the result is smooth.
+Least squares and then Newton's method find their peak at each point. Importance sampling from Student's t
+gives the integral, mean and covariance. Every point gets the same draws, so the result is smooth.
 """
 
 from collections.abc import Callable
@@ -13,47 +13,58 @@ import scipy
 from fomwidgets.core import linalg
 from fomwidgets.core.deviates import deviates
 from fomwidgets.core.linalg import Array
-from fomwidgets.posterior import stencil
-from fomwidgets.posterior.marginal import Profile
+from fomwidgets.posterior.cells import needed, nodes, quadratic
+from fomwidgets.posterior.marginal import LeastSquares, Profile
 
 _ROUNDS, _SETTLED, _FARTHEST = 20, 0.1, 4.0  # a move, in σ
+_HOPELESS = -1e4  # a ln L that needs no care
 _NUMBERS = 2**22  # that are held at once
 
 
-def integrated(chi2: Callable[[Array], Array], points: Array, guess: Array, root: Array) -> Profile:
-    """`chi2` takes the named and common values, shape (..., n). `root` guesses that of their covariance."""
-    size = max(
-        1,
-        _NUMBERS
-        // ((len(root) + points.shape[1]) * max(len(_draws(len(root))[0]), len(root) ** 2)),
-    )
-    parts = [
-        _block(chi2, points[i : i + size], guess[i : i + size], root)
-        for i in range(0, len(points) or 1, size)
-    ]
-    return Profile(*map(np.concatenate, zip(*parts, strict=True)))
+class RoughSquares(LeastSquares):
+    """A likelihood that may be far from Gaussian in the common parameters too."""
+
+    def profile(self, points: Array, guess: Array) -> Profile:
+        found = super().profile(points, guess)
+        if not (c := len(self.common)):
+            return found
+        # Where least squares finds no curvature, start from a hundred times the usual error.
+        whiten = np.linalg.inv(found.root)
+        root = np.linalg.inv(
+            np.linalg.cholesky(whiten.mT @ whiten + np.diag((1e5 * self.steps) ** -2))
+        ).mT
+        possible = np.flatnonzero(found.ln_likelihood > _HOPELESS)
+        each = (c + points.shape[1]) * max(len(_draws(c)[0]), c**2)
+        for rows in np.array_split(possible, 1 + len(possible) * each // _NUMBERS):
+            better = _block(self.residuals, points[rows], found.common[rows], root[rows])
+            found.ln_likelihood[rows], found.common[rows], found.root[rows] = better
+        return found
 
 
-def _block(chi2: Callable[[Array], Array], points: Array, guess: Array, first: Array) -> Profile:
-    c, center, root = len(first), guess.copy(), np.tile(first, (len(points), 1, 1))
+def _block(
+    residuals: Callable[[Array], Array], points: Array, center: Array, root: Array
+) -> Profile:
+    """`center` and `root` are first guesses of the common parameters' peak and of its width."""
+    c = center.shape[1]
 
     def around(rows: Array, t: Array) -> Array:
         common = center[rows, None] + t @ root[rows].mT
         named = np.broadcast_to(points[rows, None], (*common.shape[:2], points.shape[1]))
-        return np.fmin(chi2(np.concatenate([named, common], axis=-1)), 1e12) / 2
+        with np.errstate(all="ignore"):
+            found = residuals(np.concatenate([named, common], axis=-1))
+            return np.fmin(np.vecdot(found, found), 1e12) / 2
 
     rows = np.arange(len(points))
     for _ in range(_ROUNDS):
-        fit = stencil.quadratic(around(rows, stencil.nodes(c)[: stencil.needed(c)] / 2), c)
+        fit = quadratic(around(rows, nodes(c)[: needed(c)] / 2), c)
         curvatures, axes = np.linalg.eigh(4 * fit.curvature)
         curvatures = np.abs(curvatures).clip(0.1, 100)
         move = -linalg.times(axes, linalg.times(axes.mT, 2 * fit.slope) / curvatures)
         length = np.linalg.norm(move, axis=1)
         center[rows] += linalg.times(root[rows], move / (length[:, None] / _FARTHEST).clip(1))
         root[rows] = root[rows] @ (axes / np.sqrt(curvatures)[:, None]) @ axes.mT
-        if not len(
-            rows := rows[np.maximum(length, np.abs(np.log(curvatures)).max(axis=1)) > _SETTLED]
-        ):
+        change = np.maximum(length, np.abs(np.log(curvatures)).max(axis=1))
+        if not len(rows := rows[change > _SETTLED]):
             break
 
     t, ln_volumes = _draws(c)

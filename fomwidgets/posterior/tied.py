@@ -1,22 +1,23 @@
 """Today's data as a function of a tied model's own parameters."""
 
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 import scipy
 
-from fomwidgets.core import linalg
+from fomwidgets.core import calculus, linalg
 from fomwidgets.core.equation_of_state import HISTORY
-from fomwidgets.core.fisher import Fisher
 from fomwidgets.core.linalg import Array
 from fomwidgets.core.models import Model
 from fomwidgets.core.priors import Uniform
+from fomwidgets.core.probe import Probe
 from fomwidgets.core.ties import Ties
 from fomwidgets.posterior.marginal import Gaussian, Marginal, Profile
 from fomwidgets.posterior.prior import joint_prior
 
-_SCOUTS = 256
+_TRIALS = 256
 _STEP = 1e-6  # of a prior's width
 
 
@@ -29,11 +30,7 @@ class Tied(Marginal):
         self._plain, self._ties = data, ties
         self._data = data.with_history() if ties.model.w else data
         self.names, self.common = tuple(ties.base.parameters), data.common
-        self.unconstrained, self.error, self.has_limits = (
-            data.unconstrained,
-            data.error,
-            data.has_limits,
-        )
+        self.unconstrained, self.has_limits = data.unconstrained, data.has_limits
         self._prior = joint_prior(ties.base, self.names)
 
     def profile(self, points: Array, guess: Array) -> Profile:
@@ -47,16 +44,16 @@ class Tied(Marginal):
         self._data.check_inside(model, self._with_common(points), weights)
 
     def tangent(self, model: Model) -> Gaussian:
-        """The data's tangent at the likeliest of the scouts, with the ties linearized there."""
-        prior, points, names = self._prior, self._scouts, self._plain.names
+        """The data's tangent at the likeliest of some trial points, with the ties linearized there."""
+        prior, points, names = self._prior, self._trials, self._plain.names
         found = self.profile(points, np.tile(self._plain.start, (len(points), 1)))
         best = points[np.argmax(found.ln_likelihood + prior.ln_density(points @ self._free))]
-        steps = _STEP * (self._free * prior.scale).T
-        here, *moved = self._seen(np.vstack([best, best + steps, best - steps]))[:, : len(names)]
-        above, below = np.reshape(moved, (2, len(steps), len(names)))
-        slopes = self._free @ ((above - below) / (2 * _STEP * prior.scale[:, None]))
+        here = self._seen(best[None])[0, : len(names)]
+        seen = partial(self._moved, best)
+        slopes = self._free @ calculus.slopes(seen, best @ self._free, _STEP * prior.scale)
+        slopes = slopes[:, : len(names)]
 
-        moves = slopes.any(axis=0)
+        moves: Any = slopes.any(axis=0)
         near = {
             n: Uniform(x - 1e-4, x + 1e-4) if m else x
             for n, x, m in zip(names, here, moves, strict=True)
@@ -68,7 +65,7 @@ class Tied(Marginal):
         pull = matrix @ (np.append(outer.peak, outer.common_at(outer.peak)) - at)
         rows = jacobian @ linalg.square_root(matrix)
         center = np.append(best, at[len(names) :]) + linalg.solve(rows @ rows.T, jacobian @ pull)
-        tangent = Gaussian(Fisher.from_slopes((*self.names, *common), rows.T, center), self.names)
+        tangent = Gaussian(Probe((*self.names, *common), rows @ rows.T, center), self.names)
         tangent.contact = dict(zip(self.names, best.tolist(), strict=True))
         return tangent
 
@@ -78,40 +75,38 @@ class Tied(Marginal):
         # Far in the past a history does not matter, and grows without bound.
         columns = [i for i, name in enumerate(names) if name in (*target, *HISTORY[:14])]
         wanted = np.array([target.get(names[i], 0.0) for i in columns])
-        points = self._scouts
+        points = self._trials
         seen = self._seen(points)[:, columns]
         scale = np.where(np.array(columns) < len(self._plain.names), seen.std(axis=0), 1).clip(1e-6)
         start = points[np.argmin((((seen - wanted) / scale) ** 2).sum(axis=1))]
 
-        def misses(free: Array) -> Array:
-            point = start + self._free @ (free - start @ self._free)
-            return (self._seen(point[None])[0, columns] - wanted) / scale
+        def misses(free: Array, _: Array) -> Array:
+            return ((self._moved(start, free[0])[:, columns] - wanted) / scale)[None]
 
-        free = start @ self._free
-        if len(free) and columns:
-            free = scipy.optimize.least_squares(
-                misses, free, bounds=prior.box, x_scale=prior.scale, method="dogbox"
-            ).x
-        return dict(zip(prior.names, free.tolist(), strict=True)), float(
-            np.abs(misses(free)).max(initial=0)
-        )
+        region, steps = calculus.Region(prior.box), _STEP * prior.scale
+        fit = calculus.least_squares(misses, start[None] @ self._free, steps, region, (1e-16, 1e-8))
+        place = dict(zip(prior.names, fit.points[0].tolist(), strict=True))
+        return place, float(np.abs(fit.residuals).max(initial=0))
+
+    def _moved(self, point: Array, free: Array) -> Array:
+        """What the data see, when the free parameters of a point take these other values."""
+        return self._seen(point + (free - point @ self._free) @ self._free.T)
 
     @cached_property
     def _free(self) -> Array:
         return linalg.embedding(self._prior.names, among=self.names)
 
     @cached_property
-    def _scouts(self) -> Array:
-        values = self._ties.scouts(_SCOUTS)
-        points = np.reshape([values[name] for name in self.names], (len(self.names), _SCOUTS)).T
+    def _trials(self) -> Array:
+        values = self._ties.spread(_TRIALS)
+        points = np.reshape([values[name] for name in self.names], (len(self.names), _TRIALS)).T
         inside = (points @ self._free @ self._prior.normals.T <= self._prior.limits).all(axis=1)
         return points[inside] if inside.any() else points
 
     def _seen(self, points: Array) -> Array:
         """The data's named parameters at points of ours."""
-        values = self._ties(
-            {"": np.zeros(len(points))} | dict(zip(self.names, points.T, strict=True))
-        )
+        own = dict(zip(self.names, points.T, strict=True))
+        values = self._ties(own or {"": np.zeros(len(points))})
         return np.column_stack([values[name] for name in self._data.names])
 
     def _with_common(self, rows: Array) -> Array:

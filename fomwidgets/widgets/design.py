@@ -14,11 +14,12 @@ from fomwidgets.core.checks import finite, positive
 from fomwidgets.core.errors import InputError
 from fomwidgets.core.fisher import Fisher
 from fomwidgets.core.models import Model
-from fomwidgets.cosmology.dark_energy import DARK_ENERGY
+from fomwidgets.cosmology.questions import DARK_ENERGY
 from fomwidgets.cosmology.releases.today import today
+from fomwidgets.data.kinds import Current
 from fomwidgets.design import space
 from fomwidgets.forecasting import wording
-from fomwidgets.forecasting.question import Current, Question
+from fomwidgets.forecasting.question import Question
 from fomwidgets.forecasting.ranking import FIGURES_OF_MERIT
 from fomwidgets.plots.design import GROUPS, DesignScene
 from fomwidgets.plots.state import Choice, State, slider

@@ -10,8 +10,9 @@ import xarray as xr
 
 from fomwidgets.core.errors import unknown
 from fomwidgets.core.fisher import Fisher
+from fomwidgets.data.kinds import Current
 from fomwidgets.forecasting import design_axes
-from fomwidgets.forecasting.question import Current, Question
+from fomwidgets.forecasting.question import Question
 from fomwidgets.forecasting.ranking import FIGURES_OF_MERIT, ranking
 from fomwidgets.io.script import forecast_script
 from fomwidgets.plots import views

@@ -157,7 +157,8 @@ class DataSets(ipywidgets.HBox):
         before = (self.value or "").split("+")
         if is_on == (name in before):  # the box only followed the value
             return
-        others = [x for x in PUBLISHED if x in before and PUBLISHED[x] != PUBLISHED.get(name)]
+        uses = {x: data_set.observations for x, data_set in PUBLISHED.items()}
+        others = [x for x in PUBLISHED if x in before and uses[x] != uses.get(name)]
         ticked = [x for x in PUBLISHED if x in others or (x == name and is_on)]
         try:
             self.value = "2010" if name == "2010" and is_on else "+".join(ticked)

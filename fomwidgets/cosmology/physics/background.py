@@ -191,7 +191,7 @@ def _distances(
             for j in range(len(terms)):
                 ln_redshift += fit[epoch, j] * terms[j]
             step = math.exp(-ln_redshift) - PIVOT
-            light = step / math.sqrt(rate[-2] ** -2 + ommh2 * step / 2 / HUBBLE_DISTANCE**2)
+            light = step / math.sqrt(1 / rate[-2] ** 2 + ommh2 * step / 2 / HUBBLE_DISTANCE**2)
             horizon = sound + light / math.sqrt(3 + 3 * loading * (PIVOT + step / 2))
             if epoch == 0:
                 out[row, -1] = horizon / _transverse(comoving[-1] - light, curvature)

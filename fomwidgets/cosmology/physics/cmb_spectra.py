@@ -10,7 +10,6 @@ from fomwidgets.cosmology.physics import background, camb_runs, linear_power
 from fomwidgets.cosmology.physics.camb_runs import Point
 from fomwidgets.cosmology.physics.fiducial import Cosmology
 from fomwidgets.cosmology.physics.growth import growth
-from fomwidgets.cosmology.releases import planck
 
 MAX_ELL = 5000
 EDGES = np.r_[2:30, 30 : MAX_ELL + 1 : 10]
@@ -49,8 +48,8 @@ def quantities(values: background.Values, massive: int = 3) -> Array:
 
 
 def center_of(cosmology: Cosmology) -> Point:
-    """The fiducial point, in `planck.PARAMETERS`. τ is Planck's."""
-    return linear_power.with_amplitude(cosmology) | {"tau": planck.START["tau"], "alens": 1.0}
+    """The fiducial point, in `planck.PARAMETERS`. τ is Planck's (arXiv:1807.06209, table 2)."""
+    return linear_power.with_amplitude(cosmology) | {"tau": 0.0544, "alens": 1.0}
 
 
 def spectra(cosmology: Cosmology, massive: int = 3) -> tuple[Spectra, Spectra]:

@@ -15,6 +15,7 @@ import numpy as np
 import scipy
 
 from fomwidgets.core import calculus, linalg
+from fomwidgets.core.entries import Built
 from fomwidgets.core.fisher import Fisher
 from fomwidgets.core.linalg import Array
 from fomwidgets.core.parameters import HELD_BY_DEFAULT
@@ -92,7 +93,7 @@ def builder(name: str, design: Callable[Arguments, Any]) -> Callable[Arguments, 
     def build(*positional: Arguments.args, **keywords: Arguments.kwargs) -> Fisher:
         data = design(*positional, **keywords).data_vector()
         matrix = linalg.marginal(data.linearized()[1], len(STEPS)).matrix
-        return Fisher(STEPS, matrix, asdict(data.cosmology))
+        return Fisher.of(Built(Fisher(STEPS, matrix, asdict(data.cosmology)).probe, None))
 
     build.__name__ = build.__qualname__ = name
     vars(build)["__signature__"] = inspect.signature(design).replace(return_annotation=Fisher)

@@ -9,9 +9,8 @@ from typing import Any, ClassVar
 import numpy as np
 
 from fomwidgets.core import calculus, linalg
-from fomwidgets.core.fisher import Fisher
+from fomwidgets.core.fisher import Fisher, with_model
 from fomwidgets.core.linalg import Array
-from fomwidgets.core.probes import with_model
 
 
 @dataclass(frozen=True, eq=False)

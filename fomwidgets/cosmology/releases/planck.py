@@ -79,24 +79,22 @@ class Emulator(NamedTuple):
         """
         rows = np.array(points, dtype=float, order="C").reshape(-1, len(PARAMETERS))
         out = np.empty((len(rows), len(self.coefficients)))
-        over_rows(
-            lambda rows, theta, out: _evaluate(rows, theta, *self, out),
-            rows,
-            np.array(theta_star, dtype=float).ravel(),
-            out,
-            microseconds=1.5,
-        )
+        arrays = rows, np.array(theta_star, dtype=float).ravel(), out
+        over_rows(lambda x, theta, out: _evaluate(x, theta, *self, out), *arrays, microseconds=1.5)
         return out.reshape(*points.shape[:-1], out.shape[1])
 
 
 @cache
 def emulator() -> Emulator:
     """The one that is built in."""
-    with (
-        (files("fomwidgets.cosmology") / "data" / "planck.npz").open("rb") as file,
-        np.load(file) as arrays,
-    ):
+    path = files("fomwidgets.cosmology") / "data" / "planck.npz"
+    with path.open("rb") as file, np.load(file) as arrays:
         return Emulator(*(arrays[name] for name in Emulator._fields))
+
+
+def residuals(points: Array, theta_star: Array) -> Array:
+    """The built-in emulator's residuals."""
+    return emulator()(points, theta_star)
 
 
 def theta_star(points: Array) -> Array:

@@ -17,10 +17,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fomwidgets.core import calculus
-from fomwidgets.core.fisher import Fisher
+from fomwidgets.core.fisher import Fisher, with_model
 from fomwidgets.core.linalg import Array
 from fomwidgets.core.parameters import HELD_BY_DEFAULT
-from fomwidgets.core.probes import with_model
 from fomwidgets.cosmology.physics import background, structure
 from fomwidgets.cosmology.physics.fiducial import Cosmology
 from fomwidgets.cosmology.physics.survey_model import SurveyModel

@@ -6,14 +6,15 @@ from collections.abc import Callable
 from functools import wraps
 from typing import ParamSpec
 
+from fomwidgets.core.entries import Built
 from fomwidgets.core.fisher import Fisher
-from fomwidgets.core.recipe import Step
+from fomwidgets.core.record import Call
 
 Arguments = ParamSpec("Arguments")
 
 
 def remembered(builder: Callable[Arguments, Fisher]) -> Callable[Arguments, Fisher]:
-    """Decorate a builder. `question.records` lists those that a saved result may name."""
+    """Decorate a builder. `forecasting.records` lists those that a saved result may name."""
     names = list(inspect.signature(builder).parameters)
 
     @wraps(builder)
@@ -21,6 +22,6 @@ def remembered(builder: Callable[Arguments, Fisher]) -> Callable[Arguments, Fish
         survey = builder(*positional, **keywords)
         given = dict(zip(names, positional, strict=False)) | keywords
         copies = {name: copy.copy(value) for name, value in given.items()}
-        return survey.made_by(Step("builder", (survey,), (builder.__name__, copies)))
+        return Fisher.of(Built(survey.probe, Call(builder.__name__, (), copies)))
 
     return build

@@ -14,12 +14,9 @@ from functools import cache
 from importlib.resources import files
 from typing import Any, NoReturn, cast
 
-from fomwidgets.core import recipe
 from fomwidgets.core.errors import unknown
-from fomwidgets.core.fisher import Fisher
-from fomwidgets.core.probes import Survey, remainders_by_share
-from fomwidgets.core.recipe import Provenance
-from fomwidgets.cosmology.physics.survey_model import Compressed
+from fomwidgets.core.fisher import Fisher, Survey, remainders_by_share
+from fomwidgets.core.provenance import Provenance
 from fomwidgets.cosmology.releases.today import PUBLISHED
 from fomwidgets.cosmology.surveys.bao import bao_from_errors, bao_survey
 from fomwidgets.cosmology.surveys.bends import bent
@@ -97,7 +94,8 @@ def _surveys() -> dict[str, Survey]:
             provenance = replace(whole.provenance, **{k: own[k] for k in own.keys() - {"combine"}})
         else:
             (whole, remainders), provenance = _built(name, entry), _provenance(name, entry)
-        surveys[name] = Survey(whole, provenance, remainders, name, tuple(PUBLISHED))
+        surveys[name] = Survey(whole, provenance, remainders, name, PUBLISHED)
+        surveys[name].probe.is_shareable = True
     return surveys
 
 
@@ -110,7 +108,7 @@ def _built(name: str, entry: dict[str, Any]) -> tuple[Fisher, dict[frozenset[str
         whole = bent(Fisher(**stored["fisher"]), _read("bends.json")[name])
     if builder is not galaxy_survey:
         return whole, remainders_by_share(whole, stored["overlaps"])
-    [model] = (x for x in map(recipe.model_of, recipe.walk(whole)) if isinstance(x, Compressed))
+    [model] = (part.model for part in whole.probe.models)
     left = {part: beyond_bao(model, share) for part, share in stored["overlaps"].items()}
     return whole, {frozenset([part]): x.in_terms_of(*BASIS) for part, x in left.items()}
 

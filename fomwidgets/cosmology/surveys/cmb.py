@@ -14,10 +14,9 @@ from numpy.typing import ArrayLike
 from fomwidgets.core import linalg
 from fomwidgets.core.checks import flag, real_array, within
 from fomwidgets.core.errors import InputError
-from fomwidgets.core.fisher import Fisher
+from fomwidgets.core.fisher import Fisher, Survey
 from fomwidgets.core.linalg import Array
-from fomwidgets.core.probes import Survey
-from fomwidgets.core.recipe import Provenance
+from fomwidgets.core.provenance import Provenance
 from fomwidgets.cosmology.physics import cmb_lensing, cmb_spectra
 from fomwidgets.cosmology.physics.cmb_spectra import EDGES, ELLS, MAX_ELL, Spectra
 from fomwidgets.cosmology.physics.fiducial import Cosmology

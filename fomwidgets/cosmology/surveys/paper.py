@@ -7,9 +7,8 @@ from importlib.resources import files
 import numpy as np
 import pandas as pd
 
-from fomwidgets.core.fisher import Fisher
-from fomwidgets.core.probes import Survey
-from fomwidgets.core.recipe import Provenance
+from fomwidgets.core.fisher import Fisher, Survey
+from fomwidgets.core.provenance import Provenance
 
 _DATA = files("fomwidgets.cosmology") / "data"
 

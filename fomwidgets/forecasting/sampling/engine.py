@@ -8,21 +8,20 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import numba
 import numpy as np
 
 from fomwidgets.core.deviates import Deviates, deviates
 from fomwidgets.core.errors import about
-from fomwidgets.core.fisher import Fisher
 from fomwidgets.core.linalg import Array
-from fomwidgets.forecasting.sampling.estimate import Estimate
+from fomwidgets.core.probe import Probe
 from fomwidgets.forecasting.sampling.futures import Futures, Memo, Today
 from fomwidgets.forecasting.sampling.outcomes import Utility
-from fomwidgets.forecasting.sampling.tally import REPLICATES, Tally
+from fomwidgets.forecasting.sampling.tally import REPLICATES, Estimate, Tally
 from fomwidgets.forecasting.sampling.utilities import evaluated
 
 Case = tuple[int, int]  # a probe and a prior width, by index
@@ -37,29 +36,32 @@ _LEAST_POINTS, _MOST_POINTS = 4, 1024  # of each replicate at a time, to stay in
 _recent_deviates = lru_cache(maxsize=16)(deviates)
 
 
-class Prepared(NamedTuple):
-    """What a case needs and keeps whatever the threshold, the floors and the models' probabilities."""
+class Prepared:
+    """What a case needs and keeps, whatever the threshold, the floors and the models' probabilities.
 
-    futures: Futures
-    start: Estimate
-    drawn: dict[
-        tuple[int, int], list[tuple[Array, Array]]
-    ]  # ln Z and weights, by stretch of points
+    `drawn` has the ln Z and the weights of its futures, by seed and stretch of points.
+    """
+
+    def __init__(
+        self, kind: type[Futures], probe: Probe, today: Today, null: tuple[float, ...] | None
+    ) -> None:
+        self.futures = futures = kind(probe, today)
+        self.start = Estimate(
+            futures.microseconds, futures.error, futures.at_null(null) if null else {}
+        )
+        self.drawn: dict[tuple[int, int, int], list[tuple[Array, Array]]] = {}
 
 
-Cache = dict[tuple[Fisher, Today], Prepared]
-
-
-@dataclass(frozen=True)
+@dataclass
 class Job:
     """All that a worker needs. `todays` has one entry for each prior width.
 
-    `targets` are the 1σ errors in D and E at which to stop, unless the `draws` are given. `describe`
-    adds further variables to the summary of a case. A `cache` that outlives the job lets another,
-    with the same seed and no utilities, count the same futures again without drawing them.
+    A label may have several `probes`: the best guess of its model, and then others, which give an error.
+    `targets` are the 1σ errors in D and E at which to stop, unless the `draws` are given. Nested models
+    have a `null`. A cached `Prepared` that outlives the job lets another count the same futures again.
     """
 
-    probes: Sequence[tuple[str, Fisher]]
+    probes: Sequence[tuple[str, Probe]]
     todays: Sequence[Today]
     probabilities: Array
     kind: type[Futures]
@@ -69,9 +71,11 @@ class Job:
     seed: int
     draws: int | None
     targets: tuple[float, float]
-    describe: Callable[[Futures], Summary] | None = None
-    cache: Cache | None = None
-    _current: Cache = field(default_factory=dict)
+    null: tuple[float, ...] | None
+    kept: Callable[..., Prepared] | None
+
+    def __post_init__(self) -> None:
+        self._prepare: Any = self.kept or lru_cache(maxsize=_CASES_AT_ONCE)(Prepared)
 
     def __call__(self, cases: list[Case], start: int, stop: int) -> list[Estimate]:
         """Tally these points for each case. With none, only prepare the cases."""
@@ -85,26 +89,20 @@ class Job:
             draws = make(self.seed, dimensions, first, last, REPLICATES)
             for i, (case, one) in enumerate(zip(cases, prepared, strict=True)):
                 with about(f"Probe {self.probes[case[0]][0]!r}"):
-                    tallies = self._tallies(one, (first, last), draws, memo)
+                    tallies = self._tallies(one, (self.seed, first, last), draws, memo)
                 found[i] = found[i].plus(tallies, (last - first) * REPLICATES)
         return found
 
     def __getstate__(self) -> dict[str, object]:
-        return vars(self) | {"cache": None, "_current": {}}
+        return vars(self) | {"kept": None, "_prepare": Prepared}
 
     def _prepared(self, case: Case) -> Prepared:
         (label, probe), today = self.probes[case[0]], self.todays[case[1]]
-        cache = self._current if self.cache is None else self.cache
-        if (probe, today) not in cache:
-            with about(f"Probe {label!r}"):
-                futures = self.kind(probe, today)
-            described = self.describe(futures) if self.describe else {}
-            start = Estimate(futures.microseconds, futures.error, described)
-            cache[probe, today] = Prepared(futures, start, {})
-        return cache[probe, today]
+        with about(f"Probe {label!r}"):
+            return self._prepare(self.kind, probe, today, self.null)
 
     def _tallies(
-        self, one: Prepared, span: tuple[int, int], draws: Deviates, memo: Memo
+        self, one: Prepared, span: tuple[int, int, int], draws: Deviates, memo: Memo
     ) -> list[Tally]:
         drawn = one.drawn.get(span)
         utilities: list[list[Array]] = [[] for _ in self.probabilities]
@@ -112,23 +110,11 @@ class Job:
             models = range(len(self.probabilities))
             outcomes = [one.futures.outcomes(i, self.probabilities, draws, memo) for i in models]
             drawn = [(each.ln_evidence, each.weights) for each in outcomes]
-            utilities = [
-                [evaluated(*named, each) for named in self.utilities.items()] for each in outcomes
-            ]
-            if self.cache is not None and span[1] <= _MOST_POINTS:
+            utilities = [[evaluated(*x, each) for x in self.utilities.items()] for each in outcomes]
+            if self.kept and span[-1] <= _MOST_POINTS:
                 one.drawn[span] = drawn
-        return [
-            Tally.of(
-                truth,
-                ln_z,
-                weights,
-                utilities[truth],
-                self.floors,
-                self.threshold,
-                one.futures.error,
-            )
-            for truth, (ln_z, weights) in enumerate(drawn)
-        ]
+        settings = self.floors, self.threshold, one.futures.error
+        return [Tally.of(i, z, w, utilities[i], *settings) for i, (z, w) in enumerate(drawn)]
 
 
 def run(job: Job, executor: Any) -> Summary:
@@ -151,19 +137,31 @@ def run(job: Job, executor: Any) -> Summary:
                 starts = [found[0] for _, found in tasks]
             else:  # this step is mostly Python, so threads would only wait for each other
                 starts = job(some, 0, 0)
-            estimates = _estimated(
-                job, dict(zip(some, starts, strict=True)), shares, pool, progress
-            )
-            for case, estimate in estimates.items():
+            begun = dict(zip(some, starts, strict=True))
+            for case, estimate in _estimated(job, begun, shares, pool, progress).items():
+                odds_error = job.todays[case[1]].ln_b_error.max(initial=0)
                 summary = estimate.summary(
-                    job.todays[case[1]], shares[case[1]], job.floors, list(job.utilities)
+                    odds_error, shares[case[1]], job.floors, [*job.utilities]
                 )
                 for name, value in summary.items():
                     if name not in result:
                         result[name] = np.empty(shape + value.shape, value.dtype)
                     result[name][case] = value
-            job._current.clear()
-    return result
+    return _merged(result, [label for label, _ in job.probes])
+
+
+def _merged(values: dict[str, Array], labels: list[str]) -> dict[str, Array]:
+    """Keep each probe's first version, and add to its errors how far the others are from it."""
+    firsts = [i for i, label in enumerate(labels) if i == 0 or label != labels[i - 1]]
+    if len(firsts) == len(labels):
+        return values
+    merged = {name: array[firsts] for name, array in values.items()}
+    for name in values:
+        if f"{name}_error" in values:
+            first = np.repeat(merged[name], np.diff([*firsts, len(labels)]), axis=0)
+            spread = np.maximum.reduceat(np.abs(values[name] - first), firsts)
+            merged[f"{name}_error"] = np.hypot(merged[f"{name}_error"], spread)
+    return merged
 
 
 def _estimated(
@@ -183,11 +181,8 @@ def _estimated(
             progress.update(len(some) * (last - first) * REPLICATES)
         if job.draws or stop * REPLICATES >= MOST_DEFAULT_DRAWS:
             break
-        cases = [
-            case
-            for case in cases
-            if not estimates[case].is_settled(shares[case[1]], job.floors, job.targets)
-        ]
+        goal = job.floors, job.targets
+        cases = [case for case in cases if not estimates[case].is_settled(shares[case[1]], *goal)]
         start, stop = stop, 2 * stop
     return estimates
 

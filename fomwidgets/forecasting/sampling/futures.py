@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
 
 import numpy as np
 
 from fomwidgets.chains.chain import Chain
+from fomwidgets.core import linalg
 from fomwidgets.core.deviates import Deviates
-from fomwidgets.core.fisher import Fisher
 from fomwidgets.core.linalg import Array
+from fomwidgets.core.probe import Probe
+from fomwidgets.forecasting.exact import GAIN_AT_NULL, LN_B_AT_NULL
 from fomwidgets.forecasting.sampling.outcomes import Outcomes
 from fomwidgets.forecasting.sampling.predictive import Compression, Predictive
 from fomwidgets.forecasting.sampling.response import response
@@ -28,7 +27,6 @@ Memo = dict[Posterior, tuple[Array, ...]]  # the true values that each posterior
 _PER_MISFIT, _PER_BEND = 0.2, 0.4
 
 
-@dataclass(frozen=True, eq=False)
 class Today:
     """All that the futures at one prior width start from.
 
@@ -40,37 +38,29 @@ class Today:
         The values of the parameters that neither the models name nor the data leave free.
     truths
         For some models, by index, another posterior or a chain to take the true values from.
-    certain
-        The model that is true if `uncertainty` leaves out ``"model"``.
-    error
-        That of today's ln B, from the data themselves.
+        The first of those models, or else the first of all, is true if `uncertainty` lacks ``"model"``.
+    ln_evidence, ln_b_error
+        Each model's ln Z; and the 1σ error of ln B01 against each rival, with the data's own `error`.
     """
 
-    sources: Sequence[Posteriors]
-    held: Mapping[str, float]
-    uncertainty: tuple[str, ...] = LEVELS
-    truths: Mapping[int, Posteriors | Chain] = field(default_factory=dict)
-    certain: int = 0
-    error: float = 0.0
-
-    @cached_property
-    def posteriors(self) -> list[Posterior]:
-        return [source.at(source.levels) for source in self.sources]
-
-    @cached_property
-    def ln_evidence(self) -> Array:
-        return np.array([posterior.ln_evidence for posterior in self.posteriors])
-
-    @cached_property
-    def ln_b_error(self) -> Array:
-        """The 1σ error of the first model's ln B against each rival."""
+    def __init__(
+        self,
+        sources: tuple[Posteriors, ...],
+        truths: tuple[tuple[int, Posteriors | Chain], ...],
+        held: tuple[tuple[str, float], ...],
+        uncertainty: tuple[str, ...],
+        error: float,
+    ) -> None:
+        self.sources, self.truths, self.held = sources, dict(truths), dict(held)
+        self.uncertainty, self.posteriors = uncertainty, [source.usual for source in sources]
+        self.ln_evidence = np.array([posterior.ln_evidence for posterior in self.posteriors])
         errors = np.array([posterior.ln_evidence_error for posterior in self.posteriors])
-        return np.sqrt(errors[0] ** 2 + errors[1:] ** 2 + self.error**2)
+        self.ln_b_error = np.sqrt(errors[0] ** 2 + errors[1:] ** 2 + error**2)
 
     def shares(self, probabilities: Array) -> Array:
         """The chance that each model is the true one, given their `probabilities` before any data."""
         if "model" not in self.uncertainty:
-            return np.eye(len(self.sources))[self.certain]
+            return np.eye(len(self.sources))[min(self.truths, default=0)]
         weights = probabilities * np.exp(self.ln_evidence - self.ln_evidence.max())
         return weights / weights.sum()
 
@@ -88,23 +78,18 @@ class Futures:
 
     least_draws = 2048
 
-    def __init__(self, probe: Fisher, today: Today) -> None:
+    def __init__(self, probe: Probe, today: Today) -> None:
         self.today, count = today, len(today.sources)
         others = {i: x for i, x in today.truths.items() if not isinstance(x, Chain)}
-        self.responses = [
-            response(probe, x, today.held) for x in (*today.sources, *others.values())
-        ]
+        sources = (*today.sources, *others.values())
+        self.responses = [response(probe, source, today.held) for source in sources]
         self.compression = Compression.of(self.responses)
         predictives = [Predictive(one, self.compression) for one in self.responses]
         self.predictives = predictives[:count]
-        self._truths = dict(enumerate(self.predictives)) | dict(
-            zip(others, predictives[count:], strict=True)
-        )
+        self._truths = dict(zip([*range(count), *others], predictives, strict=True))
 
         self._size = self.compression.matrix.shape[1]
-        self.dimensions = (
-            1 + max(len(one.posterior.prior.names) for one in predictives) + self._size
-        )
+        self.dimensions = 1 + self._size + max(len(x.posterior.prior.names) for x in predictives)
         self.microseconds = sum(one.microseconds for one in self.predictives)
         bend = max(math.sqrt(one.bend.sum()) for one in self.responses)
         misfit = max(math.sqrt(one.posterior.misfit.sum()) for one in self.responses)
@@ -143,6 +128,26 @@ class Futures:
             y,
         )
 
+    def at_null(self, values: tuple[float, ...]) -> dict[str, Array]:
+        """What the probe adds to the information on the tested parameters, and its noiseless ln B01."""
+        simple, extended = self.predictives
+        posterior, tested = extended.posterior, len(values)
+        null = np.append(values, posterior.moments[0][tested:])
+        at, k = posterior.ln_terms(null[None]).argmax(), len(null)
+        slopes = np.linalg.solve(extended.noise[at], extended.factors[at, :, :k])
+        slopes = np.linalg.solve(posterior.cells.root[at].T, slopes.T)
+        gain = slopes @ slopes.T
+        if k > tested:
+            before = np.linalg.inv(posterior.moments[1])
+            gain = np.diff(
+                linalg.marginal(np.array([before, before + gain]), tested).matrix, axis=0
+            )[0]
+        y = (simple.posterior.shares @ simple.mean)[:, None].copy()
+        return {
+            GAIN_AT_NULL: gain,
+            LN_B_AT_NULL: (simple.ln_evidence(y) - extended.ln_evidence(y))[0],
+        }
+
     def _true_values(
         self, model: int, posterior: Posterior, draws: Deviates
     ) -> tuple[Array, Array, Array]:
@@ -151,10 +156,8 @@ class Futures:
         if isinstance(chain, Chain):
             rows = np.column_stack([chain[name] for name in posterior.prior.names])
             order = np.lexsort(rows.T[::-1])  # so that evenly spread points pick evenly spread rows
-            mean, points = (
-                chain.weights @ rows,
-                rows[order[pick(chain.weights[order], draws.uniform[0])]],
-            )
+            mean = chain.weights @ rows
+            points = rows[order[pick(chain.weights[order], draws.uniform[0])]]
         elif "parameters" in self.today.uncertainty:
             return posterior.draw(*draws)
         else:

@@ -12,6 +12,7 @@ import scipy
 from fomwidgets.core.equation_of_state import HISTORY
 from fomwidgets.core.errors import InputError, unknown
 from fomwidgets.core.linalg import Array
+from fomwidgets.core.parameters import standard_name
 from fomwidgets.forecasting.sampling.predictive import Predictive, with_ones
 
 _LOST = 1e-5  # a model or a cell with less probability than this plays no part in a limit
@@ -61,15 +62,15 @@ class Outcomes:
         """ln p(data | truth) − ln p(data), whose mean is the information gained, in nats."""
         if self._ln_likelihood is None:
             raise _only_evidences()
-        return self._ln_likelihood() - np.logaddexp.reduce(
-            self.ln_evidence + self._ln_prior[:, None]
-        )
+        ln_total = np.logaddexp.reduce(self.ln_evidence + self._ln_prior[:, None])
+        return self._ln_likelihood() - ln_total
 
     def upper_limit(self, name: str, level: float = 0.95) -> Array:
         """The limit on a parameter that each future would give, marginalized over the models."""
         if self._data is None:
             raise _only_evidences()
         free = dict.fromkeys(n for one in self._predictives for n in one.posterior.prior.names)
+        name = name if name in free else standard_name(name)
         if any(
             one.posterior.ties and name not in (*one.posterior.prior.names, *one.posterior.fixed)
             for one in self._predictives
@@ -117,10 +118,8 @@ def _extent(
     outside = -(one.faces[1] @ x).min(axis=1, initial=0)
     reach = np.linalg.norm(root[:, axis], axis=-1)[:, None] * (6 + 2 * outside)
     mean, counts = slope[:, axis] @ x, one.ln_cut_terms(y) - ln_z > np.log(_LOST)
-    low, high = (
-        (mean - reach).min(axis=0, where=counts, initial=np.inf),
-        (mean + reach).max(axis=0, where=counts, initial=-np.inf),
-    )
+    low = (mean - reach).min(axis=0, where=counts, initial=np.inf)
+    high = (mean + reach).max(axis=0, where=counts, initial=-np.inf)
     return low.clip(*prior.box[:, axis]), high.clip(*prior.box[:, axis])
 
 

@@ -40,9 +40,8 @@ class Compression(NamedTuple):
         origin, whiten = first.mean[at], np.eye(first.mean.shape[1])
         if first.unconstrained.shape[1]:  # with a flat prior, they absorb whatever they can mimic
             _, sizes, directions = np.linalg.svd(first.unconstrained[at], full_matrices=False)
-            absorbed = directions[
-                sizes > 1e-6 * np.linalg.norm([*first.common[at], *first.unconstrained[at]])
-            ]
+            least = 1e-6 * np.linalg.norm([*first.common[at], *first.unconstrained[at]])
+            absorbed = directions[sizes > least]
             whiten -= absorbed.T @ absorbed
         _, sizes, directions = np.linalg.svd(first.common[at] @ whiten, full_matrices=False)
         whiten -= directions.T * (1 - (1 + sizes**2) ** -0.5) @ directions
@@ -52,13 +51,9 @@ class Compression(NamedTuple):
         for one in responses:
             common = one.common @ whiten
             scatter = usual @ common.mT @ common - usual @ usual.T @ usual
-            spread = np.hstack(
-                [one.mean[:, None] - origin, one.posterior.from_stencil @ one.slopes]
-            )
-            rows = (
-                np.hstack([spread @ whiten, scatter])
-                * np.sqrt(one.posterior.importance)[:, None, None]
-            )
+            away, slopes = one.mean[:, None] - origin, one.posterior.from_stencil @ one.slopes
+            rows = np.hstack([away @ whiten, slopes @ whiten, scatter])
+            rows *= np.sqrt(one.posterior.importance)[:, None, None]
             departures.append(rows.reshape(-1, len(origin)))
         loadings, sizes, directions = np.linalg.svd(np.vstack(departures), full_matrices=False)
         # Signs that do not flip as a survey changes a little keep its futures, and so D, smooth.
@@ -131,9 +126,8 @@ class Predictive:
         """Given y, φ in cell j is ``slope[j] @ (1, y) + root[j] @ (a standard normal)``, before any cut."""
         cells, d = self.posterior.cells, self.mean.shape[1]
         slope = cells.root @ self._root[:, d:, :d] @ self._whiten
-        return np.dstack(
-            [cells.mean - linalg.times(slope, self.mean), slope]
-        ), cells.root @ self._root[:, d:, d:]
+        intercept = cells.mean - linalg.times(slope, self.mean)
+        return np.dstack([intercept, slope]), cells.root @ self._root[:, d:, d:]
 
     @cached_property
     def faces(self) -> tuple[Array, Array]:
@@ -160,7 +154,6 @@ def ln_sum(terms: Array) -> Array:
     """ln Σ exp over the rows."""
     if len(terms) == 1:
         return terms[0]
-    total = np.empty(terms.shape[1])
-    top = np.empty(terms.shape[1])
+    top, total = np.empty((2, terms.shape[1]))
     kernels.sum_of_exponentials(terms, top, total)
     return top + np.log(total)

@@ -3,19 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from fomwidgets.core.equation_of_state import HISTORY
 from fomwidgets.core.errors import InputError
-from fomwidgets.core.fisher import Fisher
 from fomwidgets.core.linalg import Array
-from fomwidgets.core.parameters import expressed
-from fomwidgets.core.prediction import predict
-from fomwidgets.posterior import stencil
-from fomwidgets.posterior.cells import COMMON_STEP, Posterior, pick
+from fomwidgets.core.parameters import expressed, sets_scale, varies
+from fomwidgets.core.probe import Probe, with_held
+from fomwidgets.posterior.cells import COMMON_STEP, Posterior, needed, pick, quadratic
 from fomwidgets.posterior.refinement import Posteriors
 
 TOLERANCE = 0.07
@@ -52,7 +49,7 @@ class Response(NamedTuple):
     bend: Array
 
 
-def response(probe: Fisher, source: Posteriors, held: Mapping[str, float]) -> Response:
+def response(probe: Probe, source: Posteriors, held: Mapping[str, float]) -> Response:
     """The response in cells that are small enough for this probe, if there is room for so many."""
     latest: dict[Posterior, Response] = {}
 
@@ -63,36 +60,28 @@ def response(probe: Fisher, source: Posteriors, held: Mapping[str, float]) -> Re
     return latest[source.at(source.refined(source.levels, bend, order=2))]
 
 
-def with_held(values: Mapping[str, Array], held: Mapping[str, float]) -> dict[str, Array]:
-    """Add a constant column for each held parameter."""
-    size = len(next(iter(values.values())))
-    return {name: np.full(size, value) for name, value in held.items()} | dict(values)
-
-
 def impossible(values: Mapping[str, Array], row: int) -> InputError:
     """The error for a prediction that fails at this row of `values`."""
-    where = {
-        name: round(float(column[row]), 5) for name, column in values.items() if name not in HISTORY
-    }
+    where = {name: round(float(x[row]), 5) for name, x in values.items() if name not in HISTORY}
     return InputError(
         f"Its prediction is NaN or infinite at {where}, which today's data allow. Mend it there, "
         "or cut that region from the priors."
     )
 
 
-@lru_cache(maxsize=128)
-def _values(posterior: Posterior, held: tuple[tuple[str, float], ...]) -> dict[str, Array]:
+def _values(probe: Probe, posterior: Posterior, held: Mapping[str, float]) -> dict[str, Array]:
     """The stencils' points in the names that probes commonly use, so that each need not convert them."""
-    return expressed(
-        with_held(posterior.points, dict(held)),
-        ("omegam", "omegab", "ommh2", "ombh2", "h", "sigma8"),
-    )
+    usual = ("omegam", "omegab", "ommh2", "ombh2", "h", "sigma8") if sets_scale(probe.names) else ()
+    names = tuple(name for name in usual if varies(name, probe.names))
+    if (key := (names, *held.items())) not in posterior.converted:
+        posterior.converted[key] = expressed(with_held(posterior.points, held), names)
+    return posterior.converted[key]
 
 
-def _response(probe: Fisher, posterior: Posterior, held: Mapping[str, float]) -> Response:
+def _response(probe: Probe, posterior: Posterior, held: Mapping[str, float]) -> Response:
     count, k, c = len(posterior.cells), len(posterior.prior.names), len(posterior.common)
     with np.errstate(all="ignore"):
-        found = predict(probe, _values(posterior, tuple(held.items())))
+        found = probe.predict(_values(probe, posterior, held))
     failed = ~np.isfinite(found).all(axis=1)
     usable = failed.reshape(count, -1).sum(axis=1) == 0
     found = found.reshape(count, len(found) // count, -1)
@@ -102,22 +91,15 @@ def _response(probe: Fisher, posterior: Posterior, held: Mapping[str, float]) ->
             raise impossible(posterior.points, int(weights.argmax()))
         found = np.where(usable[:, None, None], found, found[posterior.shares.argmax()])
 
-    fit = stencil.quadratic(found, k)
-    others = (found[:, stencil.needed(k) :] - found[:, :1]) / COMMON_STEP
+    fit = quadratic(found, k)
+    others = (found[:, needed(k) :] - found[:, :1]) / COMMON_STEP
     along = posterior.to_stencil.mT @ fit.slope
     mean = fit.value + np.trace(fit.curvature, axis1=1, axis2=2) / 2 + along[:, 0]
     bend = _bend(np.hstack([fit.slope, others[:, :c], _FLAT * others[:, c:]]), fit.curvature)
     if posterior.shares @ bend.sum(axis=1) > TOLERANCE**2:
-        bend *= _relevance(posterior, found[:, : stencil.needed(k)], bend.sum(axis=1))[:, None]
-    return Response(
-        posterior,
-        mean,
-        along[:, 1:],
-        others[:, :c],
-        others[:, c:],
-        usable,
-        (posterior.leverage(2) * bend).sum(axis=0),
-    )
+        bend *= _relevance(posterior, found[:, : needed(k)], bend.sum(axis=1))[:, None]
+    by_axis = (posterior.leverage(2) * bend).sum(axis=0)
+    return Response(posterior, mean, along[:, 1:], others[:, :c], others[:, c:], usable, by_axis)
 
 
 def _relevance(posterior: Posterior, data: Array, bend: Array) -> Array:
@@ -144,9 +126,8 @@ def _bend(slopes: Array, curvature: Array) -> Array:
     if not k:
         return np.empty((count, 0))
     columns, gram = curvature.reshape(count, k * k, m).mT, slopes @ slopes.mT
-    mimicked = np.linalg.solve(
-        gram * (1 + 1e-14 * np.eye(len(gram[0]))) + np.eye(len(gram[0])), slopes @ columns
-    )
+    identity = np.eye(len(gram[0]))
+    mimicked = np.linalg.solve(gram * (1 + 1e-14 * identity) + identity, slopes @ columns)
     squares = ((columns - slopes.mT @ mimicked) ** 2).sum(axis=1) + (mimicked**2).sum(axis=1)
     squares = squares.reshape(count, k, k)
     # A mixed term also takes up what either axis has beyond a quadratic. So the more curved one gets it.

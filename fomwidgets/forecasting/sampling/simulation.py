@@ -13,18 +13,16 @@ import scipy
 from fomwidgets.core import linalg
 from fomwidgets.core.deviates import Deviates
 from fomwidgets.core.errors import InputError
-from fomwidgets.core.fisher import Fisher
 from fomwidgets.core.linalg import Array
-from fomwidgets.core.prediction import predict
+from fomwidgets.core.probe import Probe, with_held
+from fomwidgets.data.sample import true_draws
 from fomwidgets.forecasting.sampling.futures import Futures, Memo, Today
 from fomwidgets.forecasting.sampling.outcomes import Outcomes
 from fomwidgets.forecasting.sampling.predictive import Predictive, ln_sum, with_ones
-from fomwidgets.forecasting.sampling.response import impossible, with_held
+from fomwidgets.forecasting.sampling.response import impossible
 from fomwidgets.posterior import polytope
 from fomwidgets.posterior.cells import COMMON_STEP
-from fomwidgets.posterior.from_likelihood import laplace
-from fomwidgets.posterior.refinement import Posteriors
-from fomwidgets.posterior.sample import true_draws
+from fomwidgets.posterior.marginal import laplace
 
 _POINTS = (16, 128, 1024)  # for each evidence, until its error is within the next
 _TOLERANCE, _WORST = 0.05, 0.3  # in ln Z
@@ -39,7 +37,7 @@ class Simulation(Futures):
 
     least_draws = 1024
 
-    def __init__(self, probe: Fisher, today: Today) -> None:
+    def __init__(self, probe: Probe, today: Today) -> None:
         super().__init__(probe, today)
         self._probe, self._size = probe, len(self.compression.origin)
         first = today.posteriors[0]
@@ -54,18 +52,12 @@ class Simulation(Futures):
         points, scatter, weights = memo[posterior]
         if "parameters" not in today.uncertainty:
             mean = posterior.moments[0][None]
-            common = (
-                today.sources[model]
-                .fitter.profile(mean, (posterior.shares @ posterior.cells.common[:, 0])[None])
-                .common
-            )
-            points, weights = (
-                np.tile(np.hstack([mean, common]), (len(points), 1)),
-                np.ones(len(points)),
-            )
+            guess = (posterior.shares @ posterior.cells.common[:, 0])[None]
+            point = np.hstack([mean, today.sources[model].fitter.profile(mean, guess).common])
+            points, weights = np.tile(point, (len(points), 1)), np.ones(len(points))
         noisy = "noise" in today.uncertainty
         truth = posterior.named(points + noisy * scatter)
-        data = predict(self._probe, with_held(truth, today.held))
+        data = self._probe.predict(with_held(truth, today.held))
         failed: Array = ~np.isfinite(data.sum(axis=1))
         if (failed & (weights > 0)).any():
             raise impossible(truth, int((failed * weights).argmax()))
@@ -80,14 +72,10 @@ class Simulation(Futures):
         shape = len(self.predictives), len(data)
         found, error, unsure = np.zeros(shape), np.zeros(shape), np.ones(shape, bool)
         for count in _POINTS:
-            for i, (source, guide) in enumerate(
-                zip(self.today.sources, self.predictives, strict=True)
-            ):
+            for i, guide in enumerate(self.predictives):
                 rows, size = np.flatnonzero(unsure[i]), max(1, _CHUNK // (count * len(guide.mean)))
                 for part in (rows[first : first + size] for first in range(0, len(rows), size)):
-                    found[i, part], error[i, part] = self._integrate(
-                        source, guide, data[part], count
-                    )
+                    found[i, part], error[i, part] = self._integrate(i, data[part], count)
             # A poor integral comes out low. So if the truth wins by far even so, the verdict is safe.
             lead = found[truth] - np.delete(found, truth, axis=0).max(axis=0)
             relevant = (found > found.max(axis=0) - _RELEVANT) & (lead < 2 * _RELEVANT)
@@ -99,28 +87,23 @@ class Simulation(Futures):
             )
         return found
 
-    def _integrate(
-        self, source: Posteriors, guide: Predictive, data: Array, count: int
-    ) -> tuple[Array, Array]:
+    def _integrate(self, model: int, data: Array, count: int) -> tuple[Array, Array]:
         """ln Z and its error for each row of `data`, from `count` points each."""
+        source, guide = self.today.sources[model], self.predictives[model]
         posterior, n = guide.posterior, len(data)
-        k = len(posterior.prior.names)
         y = np.ascontiguousarray(((data - self.compression.origin) @ self.compression.matrix).T)
-        count = count if k else 1
+        count = count if posterior.prior.names else 1
         cell, points, ln_weight = _proposed(guide, y, count)
 
         def residuals(trials: Array, rows: Array) -> Array:
             flat = trials.reshape(trials.shape[0] * trials.shape[1], trials.shape[2])
             with np.errstate(all="ignore"):
-                future = predict(self._probe, with_held(posterior.named(flat), self.today.held))
+                future = self._probe.predict(with_held(posterior.named(flat), self.today.held))
             future = future.reshape(*trials.shape[:2], -1) - data[rows // count, None]
-            named = source.fitter.filled(trials[..., :k])
-            now = source.fitter.data.residuals(np.concatenate([named, trials[..., k:]], axis=-1))
-            return np.concatenate([now, future], axis=-1)
+            return np.concatenate([source.fitter.residuals(trials), future], axis=-1)
 
-        roots = np.hstack(
-            [posterior.cells.common_root[posterior.shares.argmax()], posterior.unconstrained]
-        )
+        root = posterior.cells.common_root[posterior.shares.argmax()]
+        roots = np.hstack([root, posterior.unconstrained])
         steps = 0.1 * COMMON_STEP * np.linalg.norm(roots, axis=1)
         ln_likelihood = laplace(residuals, points, posterior.common_near(cell, points), steps)[0]
         terms = (ln_likelihood + posterior.prior.ln_density(points) + ln_weight).clip(_IMPOSSIBLE)
@@ -154,8 +137,7 @@ def _proposed(guide: Predictive, y: Array, count: int) -> tuple[Array, Array, Ar
     points = means[cell, :, future] + linalg.times(root[cell], z)
 
     away = (points.reshape(n, count, k) - means.mT[:, :, None]).reshape(len(root), n * count, k)
-    ln_normals = (
-        linalg.ln_normal(away @ np.linalg.inv(root).mT) - np.linalg.slogdet(root)[1][:, None]
-    )
+    ln_volumes = np.linalg.slogdet(root)[1][:, None]
+    ln_normals = linalg.ln_normal(away @ np.linalg.inv(root).mT) - ln_volumes
     terms[np.isinf(cut_terms)] = -np.inf
     return cell, points, ln_weight - ln_sum(ln_normals + (terms - ln_z)[:, future])

@@ -1,13 +1,18 @@
-"""Sums over simulated futures. Only these are kept, so memory does not grow with the draws."""
+"""Sums over simulated futures, and the means and errors that they give.
+
+Only the sums are kept, so memory does not grow with the draws.
+"""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
+from fomwidgets.core import jeffreys
 from fomwidgets.core.errors import InputError
 from fomwidgets.core.jit import kernel
 from fomwidgets.core.linalg import Array
@@ -18,14 +23,11 @@ REPLICATES = 16
 # Bins of ln B: steps of ¼ from −40 to 20, and then of √2, to beyond ±10⁷.
 _LOW, _HIGH, _PER_UNIT, _TAIL = -40, 20, 4, 40
 _GROWTH = 2 ** (np.arange(1, _TAIL + 1) / 2)
-EDGES = np.concatenate(
-    [
-        _LOW * _GROWTH[::-1],
-        np.arange(_LOW * _PER_UNIT, _HIGH * _PER_UNIT + 1) / _PER_UNIT,
-        _HIGH * _GROWTH,
-    ]
-)
+_STEPS = np.arange(_LOW * _PER_UNIT, _HIGH * _PER_UNIT + 1) / _PER_UNIT
+EDGES = np.concatenate([_LOW * _GROWTH[::-1], _STEPS, _HIGH * _GROWTH])
 _BINS = len(EDGES) - 1
+_BANDS = [0, *np.searchsorted(EDGES, jeffreys.EDGES)]
+_DECISIVE, _SENSITIVITY, _FIRST_FLOOR = 0, 1, 2  # the columns of a tally's sums, after the weights
 
 
 @dataclass(frozen=True)
@@ -68,9 +70,8 @@ class Tally:
                 "differ too much in scale. Narrow the priors."
             )
         sums = np.zeros((REPLICATES, 3 + len(floors) + len(utilities)))
-        tally = cls(
-            sums, np.zeros(len(ln_z)), np.zeros((len(ln_z), _BINS)), np.array([np.inf, -np.inf])
-        )
+        histograms = np.zeros((len(ln_z), _BINS))
+        tally = cls(sums, np.zeros(len(ln_z)), histograms, np.array([np.inf, -np.inf]))
         _count(ln_z, weights, truth, floors, threshold, error, *vars(tally).values())
         for column, values in enumerate(utilities, 3 + len(floors)):
             sums[:, column] = (values * weights).reshape(REPLICATES, -1).sum(axis=1)
@@ -80,6 +81,73 @@ class Tally:
         extent = min(self.extent[0], other.extent[0]), max(self.extent[1], other.extent[1])
         sums, winners = self.sums + other.sums, self.winners + other.winners
         return Tally(sums, winners, self.histograms + other.histograms, np.array(extent))
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A tally for each true model, of this many `draws` each. The rest is as in `Futures`."""
+
+    microseconds: float
+    error: float
+    described: dict[str, Array]
+    tallies: Sequence[Tally] = ()
+    draws: int = 0
+
+    def plus(self, tallies: Sequence[Tally], draws: int) -> Estimate:
+        """With further draws."""
+        if self.tallies:
+            tallies = [old + new for old, new in zip(self.tallies, tallies, strict=True)]
+        return replace(self, tallies=tallies, draws=self.draws + draws)
+
+    def is_settled(self, shares: Array, floors: Array, targets: tuple[float, float]) -> bool:
+        """Whether the sampling errors meet their targets. With no floor, E has no scale to meet."""
+        error = self._sampling_error(shares, len(floors))
+        floored = error[_FIRST_FLOOR + np.flatnonzero(np.isfinite(floors))]
+        return bool(error[_DECISIVE] <= targets[0] and np.all(floored <= targets[1]))
+
+    def summary(
+        self, odds_error: float, shares: Array, floors: Array, utilities: Sequence[str]
+    ) -> dict[str, Array]:
+        """The variables of a result. The errors of D and E include the method's own."""
+        by_truth = self._means[0]
+        mean, error = shares @ by_truth, self._sampling_error(shares, len(floors))
+        evidence = slice(_FIRST_FLOOR, _FIRST_FLOOR + len(floors))
+        # An error in today's odds moves the chance of each truth; one in ln B moves every future.
+        method = odds_error * shares @ np.abs(by_truth - mean) / 2
+        method[_DECISIVE] += mean[_SENSITIVITY]
+        size = np.abs(mean[evidence])
+        method[evidence] += self.error * np.minimum(1, self.error + size) * (1 + size / 10) / 2
+        error = np.hypot(error, method)
+
+        totals = np.array([tally.sums[:, 0].sum() for tally in self.tallies])
+        histograms = np.array([tally.histograms for tally in self.tallies]) / totals[:, None, None]
+        bands = np.add.reduceat(histograms, _BANDS, axis=-1)
+        places: dict[str, int | slice] = {"decisiveness": _DECISIVE, "expected_evidence": evidence}
+        places |= {name: i for i, name in enumerate(utilities, evidence.stop)}
+        return self.described | {
+            **{name: mean[place] for name, place in places.items()},
+            **{f"{name}_error": error[place] for name, place in places.items()},
+            "outcome_probability": bands[:, 1:] if len(totals) > 2 else bands[:, 0],
+            "verdict_probability": np.array([x.winners for x in self.tallies]) / totals[:, None],
+            "ln_b01_histogram": histograms[:, 0],
+            "ln_b01_extent": np.array([tally.extent for tally in self.tallies]),
+            "draws": np.array(self.draws),
+        }
+
+    @cached_property
+    def _means(self) -> tuple[Array, Array]:
+        """Each column's mean under each true model, and each replicate's departure from it."""
+        sums = np.array([tally.sums for tally in self.tallies])
+        weights = sums[..., :1].mean(axis=1, keepdims=True)
+        means = sums[..., 1:].mean(axis=1, keepdims=True) / weights
+        return means[:, 0], (sums[..., 1:] - means * sums[..., :1]) / weights
+
+    def _sampling_error(self, shares: Array, floors: int) -> Array:
+        residuals = self._means[1].T @ shares
+        variance = np.vecdot(residuals, residuals) / (REPLICATES * (REPLICATES - 1))
+        # An outcome too rare to have been drawn leaves no scatter in D or E.
+        variance[: _FIRST_FLOOR + floors] += self.draws**-2.0
+        return np.sqrt(variance)
 
 
 @kernel
@@ -139,8 +207,7 @@ def _count(
                 if _LOW <= x < _HIGH:
                     i = _TAIL + int((x - _LOW) * _PER_UNIT)
                 else:  # the exponent of its square counts the steps of √2
-                    steps = min(
-                        math.frexp(min((x / (_LOW if x < 0 else _HIGH)) ** 2, 1e30))[1], _TAIL
-                    )
+                    square = min((x / (_LOW if x < 0 else _HIGH)) ** 2, 1e30)
+                    steps = min(math.frexp(square)[1], _TAIL)
                     i = _TAIL - steps if x < 0 else _BINS - _TAIL - 1 + steps
                 histograms[model, i] += weight[n]

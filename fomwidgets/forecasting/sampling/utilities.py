@@ -8,6 +8,7 @@ import numpy as np
 from fomwidgets.core.checks import fraction
 from fomwidgets.core.errors import InputError, unknown
 from fomwidgets.core.linalg import Array
+from fomwidgets.core.record import Call, Missing, unwritten
 from fomwidgets.forecasting.sampling.outcomes import Outcomes, Utility
 
 
@@ -20,6 +21,9 @@ class FutureLimit:
 
     def __call__(self, outcomes: Outcomes) -> Array:
         return outcomes.upper_limit(self.parameter, self.level)
+
+    def record(self) -> Call:
+        return Call("future_limit", (self.parameter, self.level))
 
 
 def future_limit(parameter: str, level: float = 0.95) -> Utility:
@@ -59,6 +63,12 @@ def checked_utilities(
             )
         found[name] = function if callable(function) else NAMED[function]
     return found
+
+
+def record_of(utility: Utility) -> str | FutureLimit | Missing:
+    """What a result writes down of a utility."""
+    names = (name for name, known in NAMED.items() if known is utility)
+    return utility if isinstance(utility, FutureLimit) else next(names, None) or unwritten(utility)
 
 
 def evaluated(name: str, utility: Utility, outcomes: Outcomes) -> Array:

@@ -4,8 +4,8 @@ import math
 import re
 from collections.abc import Iterable
 
+from fomwidgets.core.checks import MAX_PARAMETERS
 from fomwidgets.core.errors import InputError
-from fomwidgets.core.matrix_checks import MAX_PARAMETERS
 from fomwidgets.io import text
 
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")

@@ -7,15 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
-from fomwidgets.core.checks import finite
+from fomwidgets.core.checks import MAX_PARAMETERS, Center, finite
 from fomwidgets.core.errors import InputError, about, quoted, unknown
-from fomwidgets.core.fisher import Fisher
+from fomwidgets.core.fisher import Fisher, Survey
 from fomwidgets.core.linalg import Array
-from fomwidgets.core.matrix_checks import MAX_PARAMETERS, Center
 from fomwidgets.core.parameters import is_cosmological
-from fomwidgets.core.probes import Survey
-from fomwidgets.core.recipe import Provenance
-from fomwidgets.cosmology.cmb_matrices import WITH_LATE_DATA
+from fomwidgets.core.provenance import Provenance
+from fomwidgets.cosmology.physics.cmb_matrices import WITH_LATE_DATA
 from fomwidgets.io import binary, text
 from fomwidgets.io.matrices.codes import read_cosmosis, read_detfast
 from fomwidgets.io.matrices.companions import add_companions

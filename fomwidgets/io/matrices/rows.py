@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fomwidgets.core.checks import MAX_PARAMETERS
 from fomwidgets.core.errors import InputError
 from fomwidgets.core.linalg import Array
-from fomwidgets.core.matrix_checks import MAX_PARAMETERS
 from fomwidgets.io import text
 from fomwidgets.io.matrices import cells
 

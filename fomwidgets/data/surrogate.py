@@ -35,24 +35,15 @@ class Surrogate:
     @classmethod
     def fitted(cls, u: Array, chi2: Array, depth: float, warped: bool) -> Surrogate:
         """Through these points. Those within `depth` are the anchors."""
-        n, v, y = (
-            u.shape[1],
-            _warp(u, warped),
-            _SOFT * np.log1p(chi2.clip(-3) / _SOFT) if warped else chi2,
-        )
-        degree = (
-            2 if warped else max(d for d in (2, 3, 4) if d == 2 or 2 * math.comb(n + d, d) < len(u))
-        )
+        n, v = u.shape[1], _warp(u, warped)
+        y = _SOFT * np.log1p(chi2.clip(-3) / _SOFT) if warped else chi2
+        degree = max([2, *(d for d in (3, 4) if not warped and 2 * math.comb(n + d, d) < len(u))])
         powers = np.array([*combinations_with_replacement(range(n + 1), degree)])
         terms = np.column_stack([np.ones(len(v)), v])[:, powers].prod(axis=-1)
         spline = -(scipy.spatial.distance.cdist(v, v) ** 5)
         # A little smoothing, since a Boltzmann code's χ² has noise and close points would amplify it.
-        system = np.block(
-            [
-                [spline + np.diag(1e-5 * (1 + chi2.clip(0) / 10) ** 2), terms],
-                [terms.T, -1e-12 * np.eye(len(powers))],
-            ]
-        )
+        spline += np.diag(1e-5 * (1 + chi2.clip(0) / 10) ** 2)
+        system = np.block([[spline, terms], [terms.T, -1e-12 * np.eye(len(powers))]])
         solution = np.linalg.solve(system, np.append(y, np.zeros(len(powers))))
         anchors = u[chi2 < depth]
         apart = np.sort(scipy.spatial.distance.cdist(anchors, anchors), axis=1)
@@ -68,28 +59,15 @@ class Surrogate:
     def parts(self, u: Array) -> tuple[Array, Array]:
         """The fit, and the distance to the nearest anchor in its spacings."""
         out = np.empty((len(u), 2))
-        knots, weights, powers, coefficients, anchors, closeness = [
-            np.ascontiguousarray(x)
-            for x in (
-                self.knots.T,
-                self.weights,
-                self.powers,
-                self.coefficients,
-                self.anchors.T,
-                self.spacings**-2,
-            )
+        spline, polynomial = (self.knots.T, self.weights), (self.powers, self.coefficients)
+        fit = [
+            *map(np.ascontiguousarray, (*spline, *polynomial, self.anchors.T, self.spacings**-2))
         ]
         rows = np.ascontiguousarray(u), np.ascontiguousarray(_warp(u, self.warped)), out
-        over_rows(
-            lambda u, v, out: _evaluate(
-                u, v, knots, weights, powers, coefficients, anchors, closeness, out
-            ),
-            *rows,
-            microseconds=1e-3 * self.knots.size,
-        )
-        return _SOFT * np.expm1((out[:, 0] / _SOFT).clip(max=30)) if self.warped else out[
-            :, 0
-        ], out[:, 1]
+        cost = 1e-3 * self.knots.size
+        over_rows(lambda u, v, out: _evaluate(u, v, out, *fit), *rows, microseconds=cost)
+        y, distance = out.T
+        return _SOFT * np.expm1((y / _SOFT).clip(max=30)) if self.warped else y, distance
 
 
 def _warp(u: Array, warped: bool) -> Array:
@@ -101,13 +79,13 @@ def _warp(u: Array, warped: bool) -> Array:
 def _evaluate(
     u: Array,
     v: Array,
+    out: Array,
     knots: Array,
     weights: Array,
     powers: Array,
     coefficients: Array,
     anchors: Array,
     closeness: Array,
-    out: Array,
 ) -> None:
     squares = np.empty(len(weights))
     for row in range(len(u)):

@@ -1,4 +1,4 @@
-"""A chain as today's data: a smooth likelihood, fitted to its samples.
+"""A smooth likelihood, fitted to a chain's samples.
 
 `chains.density` gives that of the named parameters. Given those, each common parameter is Gaussian
 about a polynomial in them, and follows the earlier ones with slopes that may change too.
@@ -7,25 +7,25 @@ about a polynomial in them, and follows the earlier ones with slopes that may ch
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
-import scipy
 
 from fomwidgets.chains import polynomial
 from fomwidgets.chains.chain import Chain
 from fomwidgets.chains.density import Density, domain_of, fitted_density, ln_likelihood_at
 from fomwidgets.chains.polynomial import Domain
 from fomwidgets.chains.savage_dickey import density_ratio
-from fomwidgets.core import linalg
+from fomwidgets.core import calculus, linalg
 from fomwidgets.core.errors import InputError, quoted
 from fomwidgets.core.fisher import Fisher
 from fomwidgets.core.linalg import Array
 from fomwidgets.core.models import Model
+from fomwidgets.core.probe import Probe
 from fomwidgets.posterior.marginal import Gaussian, Marginal, Profile
+from fomwidgets.posterior.refinement import Fixed
 
 _FLATTEST = 1e-4  # the least information of a Gaussian, in units of the samples' own
 _COMMON_DEGREE = 3
@@ -57,42 +57,29 @@ class Shape:
     means: Array
     roots: Array
 
-    def to_record(self) -> dict[str, Any]:
-        """The shape as plain data."""
-        domain = vars(self.domain) | {"bounds": self.domain.bounds.clip(-1e300, 1e300)}
-        fields = {name: value for name, value in vars(self).items() if name != "domain"} | domain
-        return {name: np.asarray(value).tolist() for name, value in fields.items()}
-
-    @classmethod
-    def from_record(cls, record: Mapping[str, Any]) -> Shape:
-        """The inverse of `to_record`."""
-        mean, whiten, bounds = (np.array(record[key]) for key in ("mean", "whiten", "bounds"))
-        domain = Domain(mean, whiten, bounds, record["radius"])
-        coefficients, means = np.array(record["coefficients"]), np.array(record["means"])
-        roots = np.reshape(
-            record["roots"], (1 + len(record["seen"]), means.shape[1], means.shape[1])
-        )
-        return cls(tuple(record["seen"]), domain, record["degree"], coefficients, means, roots)
+    def __post_init__(self) -> None:
+        means = np.array(self.means)
+        roots = np.reshape(self.roots, (1 + len(self.seen), means.shape[1], means.shape[1]))
+        arrays = {"coefficients": np.array(self.coefficients), "means": means, "roots": roots}
+        vars(self).update(arrays, seen=tuple(self.seen))
 
 
 class Fitted(Marginal):
     """A chain that is not Gaussian, as a function of these `names`. `gaussian` is its first guess."""
 
-    def __init__(
-        self, shape: Shape, gaussian: Fisher, names: tuple[str, ...], error: float
-    ) -> None:
-        if missing := [name for name in gaussian.names if (name in shape.seen) != (name in names)]:
+    def __init__(self, shape: Shape, gaussian: Probe, names: tuple[str, ...]) -> None:
+        if any((name in shape.seen) != (name in names) for name in gaussian.names):
             raise InputError(
-                f"It was fitted for models that treat {missing[0]!r} otherwise. Pass the chain itself."
+                "This saved fit tested other parameters. Pass the original chain as current=."
             )
-        self._shape, self._tangent = shape, Gaussian(gaussian, names)
-        self.names, self.common, self.error = names, self._tangent.common, error
+        self._shape, self._seen = shape, [*map(names.index, shape.seen)]
+        self._tangent, self._own = Gaussian(gaussian, names), Gaussian(gaussian, shape.seen)
+        self.names, self.common = names, self._tangent.common
         self.unconstrained = np.empty((len(self.common), 0))
 
     def profile(self, points: Array, guess: Array) -> Profile:
-        shape = self._shape
-        points = points[:, [*map(self.names.index, shape.seen)]]
-        ln_likelihood = ln_likelihood_at(shape.domain, shape.degree, shape.coefficients, points)
+        shape, points = self._shape, points[:, self._seen]
+        ln_likelihood = self._ln_likelihood(points)
         u, inside = shape.domain.coordinates(points)
         terms = _common_terms(u, inside)[:, : len(shape.means)]
         roots = np.tensordot(polynomial.terms(inside, 1), shape.roots, 1)
@@ -103,52 +90,50 @@ class Fitted(Marginal):
 
     def residuals(self, points: Array) -> Array:
         rows, k = points.reshape(-1, points.shape[-1]), len(self.names)
-        (peak, top), found = self._peak, self.profile(rows[:, :k], rows[:, k:])
-        named = linalg.with_square(
-            (rows[:, :k] - peak) @ self._tangent.root, 2 * (top - found.ln_likelihood)
-        )
+        (peak, lowest), found = self._peak, self.profile(rows[:, :k], rows[:, k:])
+        away = (rows[:, self._seen] - peak) @ self._own.root
+        named = linalg.with_square(away, -2 * (lowest + found.ln_likelihood))
         common = np.linalg.solve(found.root, (rows[:, k:] - found.common)[..., None])[..., 0]
-        return np.hstack([named, common]).reshape(points.shape)
+        return np.hstack([named, common]).reshape(*points.shape[:-1], -1)
 
     @cached_property
     def _peak(self) -> tuple[Array, float]:
-        """The highest point within the run's bounds, and its ln L."""
-        start, root = self._tangent.peak, np.linalg.inv(self._tangent.root)
-        low, high = self._shape.domain.bounds[:, [*map(self._shape.seen.index, self.names)]]
+        """The highest point within the run's bounds, and minus its ln L."""
+        box, scale = self._shape.domain.bounds, np.linalg.norm(self._own.root, axis=1) ** -1
+        return calculus.minimum(
+            lambda x: -self._ln_likelihood(x), self._own.peak.clip(*box), scale, box
+        )
 
-        def cost(u: Array) -> float:
-            return -self.profile((start + u @ root).clip(low, high)[None], start).ln_likelihood[0]
-
-        best = scipy.optimize.minimize(cost, 0 * start)
-        return (start + best.x @ root).clip(low, high), -best.fun
+    def _ln_likelihood(self, seen: Array) -> Array:
+        shape = self._shape
+        return ln_likelihood_at(shape.domain, shape.degree, shape.coefficients, seen)
 
 
 def summary(
-    chain: Chain, seen: Sequence[str], common: Sequence[str], models: Sequence[Model]
+    chain: Chain, seen: Sequence[str], common: Sequence[str], places: Sequence[Fixed]
 ) -> tuple[Fisher, Shape | None, float]:
     """A chain's likelihood as a Gaussian; its shape, unless the Gaussian is all; and the error of its odds.
 
     The run's priors on the parameters `seen` come out. Those on the `common` ones stay, as data.
+    `places` has, for each model, the values at which it fixes any of those `seen`.
     """
     names, k = (*seen, *common), len(seen)
     values = np.column_stack([chain[name] for name in names])
     mean = chain.weights @ values
-    moments = Fisher.from_covariance(
-        names, (values - mean).T * chain.weights @ (values - mean), mean
-    )
+    covariance = (values - mean).T * chain.weights @ (values - mean)
+    moments = Fisher.from_covariance(names, covariance, mean)
     if not seen:
         return moments, None, 0.0
 
     marginal = moments.keep(*seen)
-    anchors = np.array([_likeliest(marginal, model.fixed) for model in models])
+    anchors = np.array([_likeliest(marginal, dict(place)) for place in places])
     domain = domain_of(chain, seen, anchors[0] if chain.ln_b01 is not None else None)
     whiten = domain.whiten
 
-    anchored = [not model.fixed.keys().isdisjoint(seen) for model in models]
+    anchored = [*map(bool, places)]
     density, error = _checked_density(chain, seen, domain, anchors[anchored])
-    means, roots = _common(
-        chain, chain.effective_size_of(*names), values[:, k:], *domain.coordinates(values[:, :k])
-    )
+    size = chain.effective_size_of(*names)
+    means, roots = _common(chain, size, values[:, k:], *domain.coordinates(values[:, :k]))
     if density.degree > 2 or len(means) > 1 + k:
         return moments, Shape(tuple(seen), domain, *density[:2], means, roots), error
 
@@ -170,14 +155,10 @@ def _checked_density(
     """The fit, matched to any evidence ratio, and the 1σ error that it gives today's odds."""
     density = fitted_density(chain, names, domain, anchors, normalized=chain.ln_b01 is not None)
     if chain.ln_b01 is not None:
-        own, error, known = (
-            density.ln_ratios[0],
-            density.errors[0],
-            math.hypot(chain.ln_b01_error, _EXACT),
-        )
-        if abs(own - chain.ln_b01) > _MOST_DISAGREEMENT + 4 * math.hypot(known, error) * (
-            1 + error
-        ):
+        own, error = density.ln_ratios[0], density.errors[0]
+        known = math.hypot(chain.ln_b01_error, _EXACT)
+        allowed = _MOST_DISAGREEMENT + 4 * math.hypot(known, error) * (1 + error)
+        if abs(own - chain.ln_b01) > allowed:
             raise InputError(
                 f"Its samples give ln B01 = {own:.2f} ± {error:.2f}, but its evidence ratio is "
                 f"{chain.ln_b01:.2f}.",
@@ -208,9 +189,8 @@ def _checked_density(
     return density, float(density.errors.max(initial=least))
 
 
-def _likeliest(gaussian: Fisher, fixed: Mapping[str, float]) -> list[float]:
+def _likeliest(gaussian: Fisher, values: dict[str, float]) -> list[float]:
     """A Gaussian's peak, given these values."""
-    values = {name: x for name, x in fixed.items() if name in gaussian.names}
     if len(values) < len(gaussian.names):
         values |= gaussian.fix_at(values).centers
     return [values[name] for name in gaussian.names]
@@ -228,10 +208,8 @@ def _common(
 ) -> tuple[Array, Array]:
     """The `Shape.means` and `Shape.roots` of these columns: curved, if the samples call for it."""
     k, c = u.shape[1], values.shape[1]
-    curved, slopes = (
-        _common_terms(u, inside) if c else np.ones((1, 1 + k)),
-        polynomial.terms(inside, 1),
-    )
+    curved = _common_terms(u, inside) if c else np.ones((1, 1 + k))
+    slopes = polynomial.terms(inside, 1)
     fits: list[tuple[float, Array, Array]] = []
     for terms, varying in (curved[:, : 1 + k], slopes[:, :1]), (curved, slopes):
         means, roots, columns = np.zeros((terms.shape[1], c)), np.zeros((1 + k, c, c)), terms

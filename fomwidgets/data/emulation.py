@@ -16,10 +16,10 @@ from typing import Any
 import numpy as np
 import scipy
 
-from fomwidgets.core import calls, linalg
+from fomwidgets.core import calculus, calls, linalg
 from fomwidgets.core.errors import InputError
 from fomwidgets.core.linalg import Array
-from fomwidgets.core.surrogate import Surrogate
+from fomwidgets.data.surrogate import Surrogate
 
 MAX_PARAMETERS = 40
 _MOST_POINTS = 3000
@@ -39,22 +39,16 @@ class Function:
         # A function of one point cannot give this many numbers for this many rows.
         rows = np.tile(start, (len(names) + 2, 1))
         try:
-            self.is_vectorized = (
-                np.size(function(rows)) >= len(rows) and np.ndim(function(rows[:1])) > 0
-            )
+            is_long = np.size(function(rows)) >= len(rows)
+            self.is_vectorized = is_long and np.ndim(function(rows[:1])) > 0
         except Exception:
             self.is_vectorized = False
 
     def __call__(self, points: Array) -> Array:
         columns = dict(zip(self.names, points.T, strict=True))
         if self.is_vectorized and not self._executor:
-            return calls.checked(
-                self._what,
-                lambda rows: self.function(points[rows].copy()),
-                columns,
-                (len(points),),
-                -np.inf,
-            )
+            call = partial(_on_rows, self.function, points)
+            return calls.checked(self._what, call, columns, (len(points),), -np.inf)
         given = [point[None].copy() if self.is_vectorized else point.copy() for point in points]
         submit = self._executor and self._executor.submit
         pending = [
@@ -67,6 +61,10 @@ class Function:
             if self.progress is not None:
                 self.progress.update()
         return found
+
+
+def _on_rows(function: Any, points: Array, rows: slice) -> Any:
+    return function(points[rows].copy())
 
 
 def _fetched(result: Callable[[], Any], _: slice) -> Any:
@@ -114,11 +112,8 @@ def _learnt(
     function: Function, start: Array, box: Array, reach: float, emulate: bool
 ) -> tuple[Residuals, float, Array]:
     peak, root = _peak(function, start, box)
-    top, name, whitening = (
-        float(function(peak[None])[0]),
-        calls.name_of(function.function),
-        np.linalg.inv(root).T,
-    )
+    top, name = float(function(peak[None])[0]), calls.name_of(function.function)
+    whitening = np.linalg.inv(root).T
 
     def true(u: Array) -> Array:
         return 2 * (top - function((peak + u @ root.T).clip(*box)))
@@ -127,17 +122,14 @@ def _learnt(
     reached = np.abs(box - peak) < np.sqrt(depth) * np.linalg.norm(root, axis=1)
     if emulate and (surrogate := _explore(true, (box - peak), root, depth)):
         extent = peak + surrogate.anchors @ root.T
-        reached = np.abs(box - [extent.min(axis=0), extent.max(axis=0)]) < 0.1 * np.ptp(
-            extent, axis=0
-        )
+        reached = np.abs(box - [extent.min(0), extent.max(0)]) < 0.1 * np.ptp(extent, axis=0)
         _check_one_peak(function, peak, root, box, surrogate, top, depth)
-        shift, least = _polished(surrogate, box - peak, root)
-        moved = partial(_about, surrogate, shift, least)
-        return (
-            Residuals(name, peak + root @ shift, whitening, moved, depth),
-            top - least / 2,
-            reached,
+        start = peak + root @ surrogate.anchors[surrogate(surrogate.anchors).argmin()]
+        best, least = calculus.minimum(
+            lambda x: surrogate((x - peak) @ whitening), start, np.linalg.norm(root, axis=1), box
         )
+        moved = partial(_about, surrogate, (best - peak) @ whitening, least)
+        return Residuals(name, best, whitening, moved, depth), top - least / 2, reached
     if emulate and not function.is_vectorized:
         raise InputError(
             f"Your function {name} could not be emulated from {_MOST_POINTS:,} calls: it may be noisy, or "
@@ -179,16 +171,6 @@ def _check_one_peak(
             )
 
 
-def _polished(surrogate: Surrogate, room: Array, root: Array) -> tuple[Array, float]:
-    """The u of the surrogate's own peak, and its χ² there."""
-    scale, whiten = np.linalg.norm(root, axis=1), np.linalg.inv(root)
-    start = root @ surrogate.anchors[surrogate(surrogate.anchors).argmin()] / scale
-    best = scipy.optimize.minimize(
-        lambda t: surrogate((whiten @ (scale * t))[None])[0], start, bounds=(room / scale).T
-    )
-    return whiten @ (scale * best.x), float(best.fun)
-
-
 def _about(surrogate: Surrogate, shift: Array, least: float, u: Array) -> Array:
     return surrogate(u + shift) - least
 
@@ -201,19 +183,9 @@ def _peak(function: Function, start: Array, box: Array) -> tuple[Array, Array]:
         )
     peak, n, size = start, len(start), np.abs(start) + (start == 0)
     for _ in range(2):  # since the widths at the start may be far from those at the peak
-        scale = _widths(function, peak, size, box)
-
-        def cost(t: Array, origin: Array = peak, scale: Array = scale) -> tuple[float, Array]:
-            x = origin + scale * t
-            steps = np.where(x + 0.02 * scale > box[1], -0.02, 0.02)
-            found = -function(x + scale * steps * np.eye(n + 1, n, -1)).clip(-1e12)
-            return found[0], (found[1:] - found[0]) / steps - steps / 2
-
-        ends = ((box - peak) / scale).T
-        options = {"ftol": 1e-15, "gtol": 0.03, "maxfun": 30 + 5 * n, "maxls": 6}
-        best = scipy.optimize.minimize(cost, np.zeros(n), jac=True, bounds=ends, options=options)
-        peak = (peak + scale * best.x).clip(*box)
-        if np.abs(best.x).max() < 3:
+        scale, origin = _widths(function, peak, size, box), peak
+        peak = calculus.minimum(lambda x: -function(x), origin, scale, box, is_slow=True)[0]
+        if (np.abs(peak - origin) < 3 * scale).all():
             break
     scale = _widths(function, peak, size, box) / 2
     steps = np.diag(np.where(peak + 2 * scale > box[1], -scale, scale))
@@ -231,11 +203,8 @@ def _widths(function: Function, point: Array, size: Array, box: Array) -> Array:
     here, rows = function(point[None])[0], np.arange(len(point))
     for _ in range(16):
         steps = np.diag(widths)[rows]
-        change = (
-            np.abs(function(np.vstack([point + steps, point - steps]).clip(*box)) - here)
-            .reshape(2, -1)
-            .mean(axis=0)
-        )
+        moved = function(np.vstack([point + steps, point - steps]).clip(*box))
+        change = np.abs(moved - here).reshape(2, -1).mean(axis=0)
         factor = np.sqrt(0.5 / change.clip(0.005, 50))
         widths[rows] = np.minimum(widths[rows] * factor, most[rows])
         if (flat := widths > _FLAT * size).any():
@@ -256,24 +225,20 @@ def _explore(
 
     def inside(u: Array) -> Array:
         x = u @ root.T
-        reflected = np.where(
-            x < room[0], 2 * room[0] - x, np.where(x > room[1], 2 * room[1] - x, x)
-        )
+        reflected = 2 * x.clip(*room) - x
         return reflected.clip(*room) @ np.linalg.inv(root).T
 
     count = max(40, n * (n + 4))
-    u = inside(
-        np.vstack([np.zeros(n), rng.normal(size=(count, n)) * rng.uniform(0.3, 2.5, (count, 1))])
-    )
+    first = rng.normal(size=(count, n)) * rng.uniform(0.3, 2.5, (count, 1))
+    u = inside(np.vstack([np.zeros(n), first]))
     chi2, warped, passed = true(u), False, 0
     while len(u) < _MOST_POINTS:
         usable = chi2 < 30 * depth
         fits = [Surrogate.fitted(u[usable], chi2[usable], depth, x) for x in (False, True)]
         if passed == 2:
             return fits[warped]
-        new, is_growing = _proposed(
-            fits[warped], inside, u, depth, max(24, 4 * n, len(u) // 8), rng
-        )
+        count = max(24, 4 * n, len(u) // 8)
+        new, is_growing = _proposed(fits[warped], inside, u, depth, count, rng)
         found = true(new)
         errors = [_error(fit.parts(new)[0], found, depth) for fit in fits]
         warped = errors[1] < errors[0]
@@ -292,16 +257,13 @@ def _proposed(
 ) -> tuple[Array, bool]:
     """Points at every depth that are far from the `known` ones; and whether the region is growing."""
     anchors, size = fit.anchors, 40 * count
-    near = np.argsort(scipy.spatial.distance.cdist(anchors, anchors), axis=1)[
-        :, : 6 * anchors.shape[1]
-    ]
+    near = scipy.spatial.distance.cdist(anchors, anchors).argsort(1)[:, : 6 * anchors.shape[1]]
     origin = rng.integers(len(anchors), size=size)
     one, other = anchors[near[origin, rng.integers(near.shape[1], size=(2, size))]]
     jitter = 0.1 * fit.spacings[origin, None] * rng.normal(size=one.shape)
     outwards = np.where(rng.random((size, 1)) < 0.2, rng.uniform(1, 1.6, (size, 1)), 1)
-    trials = inside(
-        outwards * anchors[origin] + rng.uniform(0.2, 1.5, (size, 1)) * (one - other) + jitter
-    )
+    stride = rng.uniform(0.2, 1.5, (size, 1)) * (one - other)
+    trials = inside(outwards * anchors[origin] + stride + jitter)
     chi2, distance = fit.parts(trials)
     good = chi2 < 1.3 * depth
     is_growing = bool(((chi2 < 0.8 * depth) & (distance > 1.5)).sum() > 1)

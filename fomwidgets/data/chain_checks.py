@@ -21,7 +21,7 @@ _EDGE, _ON_AN_EDGE = 0.15, 0.004
 
 
 def check_usable(
-    chain: Chain, names: Sequence[str], common: Sequence[str], models: Sequence[Model]
+    chain: Chain, names: tuple[str, ...], common: tuple[str, ...], models: tuple[Model, ...]
 ) -> None:
     """Refuse a chain that cannot give the likelihood of these `names` where the `models` need it."""
     check_separable(chain, names)
@@ -62,10 +62,8 @@ def _check_hidden_cuts(chain: Chain, names: Sequence[str], models: Sequence[Mode
             last = along > along[~faint].max() - _EDGE
             if chain.weights @ last < _ON_AN_EDGE + 8 / chain.effective_size_of(*pair):
                 continue
-            edge = dict(
-                zip(pair, np.average(x[last], axis=0, weights=chain.weights[last]), strict=True)
-            )
-            if not _is_stated(chain, edge, models):
+            edge = np.average(x[last], axis=0, weights=chain.weights[last])
+            if not _is_stated(chain, dict(zip(pair, edge, strict=True)), models):
                 raise InputError(
                     f"An external prior cuts its samples of {quoted(pair)}, so the likelihood beyond is "
                     "unknown. Give the models the same Cut, or run the chain again without it."

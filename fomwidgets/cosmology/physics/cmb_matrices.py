@@ -7,17 +7,15 @@ its lensing.
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
-from fomwidgets.core import linalg, recipe
+from fomwidgets.core import calculus, linalg
 from fomwidgets.core.fisher import Fisher
 from fomwidgets.core.linalg import Array
 from fomwidgets.core.parameters import HELD_BY_DEFAULT, fiducial_values, varies
-from fomwidgets.core.prediction import is_plain
-from fomwidgets.core.probes import with_model
+from fomwidgets.core.probe import Modelled, Probe
 from fomwidgets.cosmology.physics import background
 
 WITH_LATE_DATA = "the CMB and later data"
@@ -29,39 +27,32 @@ _WORST_ANGLE, _LEAST_GAIN = 2e-3, 8
 _STEP = 1e-5
 
 
-def carried(data: Fisher, free: Collection[str]) -> Fisher:
+def with_dark_energy(data: Probe, free: Collection[str]) -> Probe:
     """The data, with w0 and wa added to each CMB matrix among them, if the problem leaves either `free`."""
-    return _carried(data) if not {*_DARK_ENERGY}.isdisjoint(free) else data
 
-
-@lru_cache(maxsize=1024)
-def _carried(data: Fisher) -> Fisher:
-    def replacement(part: Fisher) -> Fisher | None:
-        entry = recipe.entry_of(part)
-        if entry and entry.provenance.kind == WITH_LATE_DATA:
+    def replacement(part: Probe) -> Probe | None:
+        if part.provenance.kind == WITH_LATE_DATA or {*_DARK_ENERGY}.isdisjoint(free):
             return part
-        return _with_dark_energy(part) if is_plain(part) else None
+        return _carried(part) if part.is_plain else None
 
-    return recipe.rebuilt(data, replacement)
+    return data.rebuilt(replacement)
 
 
-def _with_dark_energy(part: Fisher) -> Fisher:
+def _carried(part: Probe) -> Probe:
     held = tuple(name for name in HELD_BY_DEFAULT if name not in part.names)
-    if any(varies(name, part.names) for name in _DARK_ENERGY) or not all(
-        varies(n, part.names + held) for n in _EARLY
-    ):
+    is_early = all(varies(name, part.names + held) for name in _EARLY)
+    if not is_early or any(varies(name, part.names) for name in _DARK_ENERGY):
         return part
     others = ["logA"] if varies("logA", part.names + held) else []
     others += [name for name in ("mnu", "omegak") if varies(name, part.names)]
-    matrix = part.made_by(None).in_terms_of(*_EARLY, *others)
+    matrix = Fisher.of(part.plain()).in_terms_of(*_EARLY, *others)
     if not {*_EARLY} <= {*matrix.names} or not {"sigma8", "S8"}.isdisjoint(matrix.names):
         return part
     center = HELD_BY_DEFAULT | fiducial_values(matrix.names, matrix.centers)
     names = matrix.names + _DARK_ENERGY
     point, at = np.array([center[name] for name in names]), names.index("h")
-    angle, steps = _Angle(names, np.eye(len(names))), _STEP * np.eye(len(names))
     to_angle = np.eye(len(names))
-    to_angle[at] = (angle(point + steps) - angle(point - steps))[:, at] / (2 * _STEP)
+    to_angle[at] = calculus.slopes(_Angle(names, to_angle.copy()), point, _STEP)[:, at]
 
     # The matrix with ln θ* in the place of h. It then has nothing on w0 and wa.
     own = slice(len(matrix.names))
@@ -71,7 +62,7 @@ def _with_dark_energy(part: Fisher) -> Fisher:
         return part
     root = np.pad(root, [(0, 0), (0, len(_DARK_ENERGY))])
     centers = matrix.centers | {name: center[name] for name in _DARK_ENERGY}
-    return with_model(Fisher.from_slopes(names, root @ to_angle, centers), _Angle(names, root))
+    return Modelled(Fisher.from_slopes(names, root @ to_angle, centers).probe, _Angle(names, root))
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,8 +74,6 @@ class _Angle:
 
     def __call__(self, points: Array) -> Array:
         values: dict[str, Any] = HELD_BY_DEFAULT | dict(zip(self.names, points.T, strict=True))
-        rows = np.column_stack(
-            np.broadcast_arrays(*(values[name] for name in background.WITH_NEFF))
-        )
+        rows = np.column_stack([np.full(len(points), values[n]) for n in background.WITH_NEFF])
         values["h"] = np.log(background.distances(rows, background.grid(())).theta_star)
         return np.column_stack([values[name] for name in self.names]) @ self.root.T

@@ -13,18 +13,17 @@ by the share of the matrix that the first leaves unexplained. Their difference g
 """
 
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache, partial
 from itertools import combinations, product
 
 import numpy as np
 import scipy
 
-from fomwidgets.core import linalg, recipe
-from fomwidgets.core.fisher import Fisher
+from fomwidgets.core import calculus, equation_of_state, linalg
 from fomwidgets.core.linalg import Array
+from fomwidgets.core.operations import Kept
 from fomwidgets.core.parameters import EV_PER_OMEGA_NU, expressed, fiducial_values, varies
-from fomwidgets.core.prediction import is_plain
-from fomwidgets.core.probes import with_model
+from fomwidgets.core.probe import Modelled, Probe, Values
 from fomwidgets.cosmology.physics import background
 
 _REDSHIFTS = (0.05, 0.2, 0.35, 0.5, 0.7, 0.9, 1.2, 1.5, 2.0, 2.6, 3.3, 4.2)
@@ -58,51 +57,63 @@ class _Bent:
         return points @ self.root + bend @ self.root[self.columns]
 
 
-@lru_cache(maxsize=1024)
-def bent(probe: Fisher) -> list[Fisher]:
+class Rematched(Probe):
+    """A probe that sees the w0 and wa which match the expansion rate of a w(a), not its distances."""
+
+    def __init__(self, probe: Probe) -> None:
+        super().__init__(probe.names, probe.matrix, probe.center)
+        self._probe = probe
+
+    def predict(self, values: Values) -> Array:
+        if (history := equation_of_state.history_in(values)) is None:
+            return self._probe.predict(values)
+        change, history = equation_of_state.rematched(history)
+        matched = {"w0": values["w0"] + change[:, 0], "wa": values["wa"] + change[:, 1]}
+        rest = dict(zip(equation_of_state.HISTORY, history.T, strict=True))
+        return self._probe.predict({**values, **matched, **rest})
+
+
+def bent(probe: Probe) -> list[Probe]:
     """The probe with a model for each plain part: the best guess, and then another likely one."""
-    guesses = {part: _guesses(part) for part in recipe.walk(probe) if _is_followed(part)}
-    if not guesses:
-        return [probe]
+    guesses = {part: _guesses(part) for part in probe.walk() if _is_followed(part)}
+    versions = range(len(_RIDGES) if guesses else 1)
     return [
-        recipe.rebuilt(probe, {part: found[i] for part, found in guesses.items()}.get)
-        for i in range(len(next(iter(guesses.values()))))
+        probe.rebuilt({part: found[i] for part, found in guesses.items()}.get) for i in versions
     ]
 
 
-def _background_names(matrix: Fisher) -> tuple[str, ...]:
+def _background_names(matrix: Probe) -> tuple[str, ...]:
     """Its parameters that set the expansion."""
     informed = zip(matrix.names, matrix.matrix.diagonal(), strict=True)
     return tuple(name for name, x in informed if x and varies(name, background.PARAMETERS))
 
 
-def _is_followed(part: Fisher) -> bool:
+def _is_followed(part: Probe) -> bool:
     """A prior on separate parameters, or an ellipse in w0 and wa alone, is meant as it stands."""
-    if not is_plain(part):
+    if not part.is_plain:
         return False
     names = _background_names(part)
     block = part.over(names) if names else np.empty((0, 0))
     return int(np.count_nonzero(block)) > len(names) and not _RANGES.keys() >= {*names}
 
 
-def _guesses(matrix: Fisher) -> list[Fisher]:
+def _guesses(matrix: Probe) -> list[Probe]:
     names = _background_names(matrix)
     values = fiducial_values(matrix.names, matrix.centers)
     center = np.array([values[name] for name in names])
     ranges = np.array([_RANGES.get(name, _RELATIVE_RANGE * abs(values[name])) for name in names])
-    steps = 1e-4 * np.diag(ranges)
-    logarithms = _logarithms(names, np.vstack([center, center + steps, center - steps]))
-    slopes = np.subtract(*np.split(logarithms[1:], 2)) / (2 * steps.diagonal()[:, None])
+    [at_center] = _logarithms(names, center[None])
+    slopes = calculus.slopes(partial(_logarithms, names), center, 1e-4 * ranges)
 
-    information = matrix.made_by(None).keep(*names).matrix
+    information = Kept(matrix, names).matrix
     if cmb := _as_cmb(names, information, slopes, ranges):
         projection, responses = cmb[0], [cmb[1]] * len(_RIDGES)
     else:
         projection, responses = np.eye(len(names)), _responses(information, slopes, ranges)
     columns, root = [*map(matrix.names.index, names)], linalg.square_root(matrix.matrix)
     root[columns] = projection.T @ root[columns]
-    models = (_Bent(names, columns, center, root, logarithms[0], slopes, x) for x in responses)
-    return [with_model(matrix, model) for model in models]
+    models = (_Bent(names, columns, center, root, at_center, slopes, x) for x in responses)
+    return [Modelled(matrix, model) for model in models]
 
 
 def _responses(information: Array, slopes: Array, ranges: Array) -> list[Array]:
@@ -156,9 +167,8 @@ def _logarithms(names: tuple[str, ...], points: Array) -> Array:
 
     What the `names` leave open is held at the usual cosmology.
     """
-    values = expressed(
-        dict(zip(names, points.T, strict=True)), background.PARAMETERS, complete=True
-    )
+    given = dict(zip(names, points.T, strict=True))
+    values = expressed(given, background.PARAMETERS, complete=True)
     ommh2, ombh2, h, *_, mnu = columns = [values[name] for name in background.PARAMETERS]
     found = background.distances(np.column_stack(columns), background.grid(_REDSHIFTS))
     return np.log(np.column_stack([*found, ombh2, ommh2 - mnu / EV_PER_OMEGA_NU, h, ommh2 / h**2]))
@@ -170,18 +180,8 @@ def _quantities() -> Array:
     n, axes = len(_REDSHIFTS), np.eye(2 * len(_REDSHIFTS) + 6)
     across, along, (r_d, *cmb, h, omegam) = axes[:n], axes[n : 2 * n], axes[2 * n :]
     signs = [x for x in product((0, 1, -1), repeat=3) if x > (0, 0, 0)]
+    bao = [a * (across - r_d) + b * (along - r_d) for a, b in ((1, 0), (0, 1), (2, 1), (1, -1))]
+    ratios = [far - near for near, far in combinations(across, 2)]  # supernovae, and lensing
     return np.vstack(
-        [
-            *(
-                a * (across - r_d) + b * (along - r_d) for a, b in ((1, 0), (0, 1), (2, 1), (1, -1))
-            ),  # BAO
-            *(
-                far - near for near, far in combinations(across, 2)
-            ),  # supernovae, and lensing's geometry
-            across + h,
-            along + h,
-            np.divide(signs, _CMB_ERRORS) @ cmb,
-            h,
-            omegam,
-        ]
+        [*bao, *ratios, across + h, along + h, np.divide(signs, _CMB_ERRORS) @ cmb, h, omegam]
     )

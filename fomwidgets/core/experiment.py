@@ -1,0 +1,134 @@
+"""`Experiment`: a probe with the user's own model, whose derivatives are found and checked.
+
+No fixed step will do: the model may be in single precision, and a center of 2e-9 may be the scale
+of its parameter or a rounded zero. So the step starts where the predictions move well clear of the
+noise, and is halved for as long as successive estimates agree better.
+"""
+
+from collections.abc import Callable, Iterable
+from functools import partial
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fomwidgets.core import calculus, linalg
+from fomwidgets.core.errors import InputError, about
+from fomwidgets.core.fisher import Fisher
+from fomwidgets.core.linalg import Array
+from fomwidgets.core.probe import Modelled
+
+Predict = Callable[[Array], Array]
+
+_CLEAR, _FAINT = 30.0, 0.1  # changes in the predictions, in units of their noise
+_SHRINK = 2.1  # not 2, or rounded values could agree by chance
+_SETTLED, _WORST = 1e-9, 1e-2  # relative differences between successive estimates
+
+
+class Experiment(Fisher):
+    """Future data with Gaussian noise and your own model. As a `Fisher`, it is their matrix at `center`.
+
+    A forecast follows the model itself, in sums and multiples too.
+
+    Parameters
+    ----------
+    names, center
+        The n parameters, and their fiducial values.
+    predict
+        Maps points, shape (N, n), to predictions, shape (N, m).
+    covariance : (m, m)
+        Of the noise.
+    """
+
+    def __init__(
+        self, names: Iterable[str], predict: Predict, covariance: ArrayLike, center: ArrayLike
+    ) -> None:
+        at = Fisher(names := tuple(names), np.eye(len(names)), center)
+        with about("The experiment's covariance"):
+            data = [f"datum {i}" for i in range(len(np.atleast_1d(covariance)))]
+            whitening = linalg.square_root(Fisher.from_covariance(data, covariance).matrix).T
+        model = _Whitened(predict, whitening)
+        if not np.isfinite(model(at.center[None].copy())).all():
+            raise InputError(
+                "predict returns NaN or infinity at the center. Check the function and the center."
+            )
+        slopes, steps = zip(
+            *(_slope(model, at.center, i, x) for i, x in enumerate(names)), strict=True
+        )
+        model.witnesses = at.center + np.diag(steps)
+        model.seen = model(model.witnesses.copy())
+        self._hold(
+            Modelled(Fisher.from_slopes(names, np.transpose(slopes), at.center).probe, model)
+        )
+
+
+class _Whitened:
+    """Predictions in units of their noise. It has `seen` them at some `witnesses`, to notice a change."""
+
+    witnesses: Array
+    seen: Array
+
+    def __init__(self, predict: Predict, whitening: Array) -> None:
+        self.predict, self._whitening = predict, whitening
+
+    def __call__(self, points: Array) -> Array:
+        values, size = np.asarray(self.predict(points), dtype=float), self._whitening.shape[1]
+        if values.shape != (len(points), size):
+            raise InputError(
+                f"predict must map points of shape (N, {points.shape[1]}) to shape (N, {size}), but "
+                f"for N = {len(points)} it returned {values.shape}."
+            )
+        return values @ self._whitening.T
+
+    def has_changed(self) -> bool:
+        return not np.allclose(self(self.witnesses.copy()), self.seen, 1e-6, 1e-6, equal_nan=True)
+
+
+def _slope(model: Predict, center: Array, axis: int, name: str) -> tuple[Array, float]:
+    """The derivatives along one axis, and a step over which the predictions move clearly."""
+
+    def along(x: Array) -> Array:
+        return model(center + x * np.eye(len(center))[axis])
+
+    difference = partial(calculus.slopes, along, np.zeros(1))
+    step = _first_step(difference, abs(center[axis]))
+    if (slope := _extrapolated(difference, step)) is None:
+        raise InputError(
+            f"The derivative of predict with respect to {name!r} does not settle to {_WORST:.0%} at "
+            "any step. Make the function smooth at the center, compute it in double precision, or "
+            "pass your own derivatives to Fisher.from_slopes()."
+        )
+    return slope[0], step
+
+
+def _first_step(difference: Callable[[float], Array], size: float) -> float:
+    """Grow a step until the predictions move clearly, but keep near the center if they move at all."""
+    step = 1e-4 * size or 1e-13
+    while step < 1e9 * max(size, 1):
+        is_far = 4 * step > 0.1 * max(size, 1) or 0.1 * size < 4 * step < size
+        if not step * np.linalg.norm(difference(step)) < (_FAINT if is_far else _CLEAR):
+            break
+        step *= 4
+    return step
+
+
+def _extrapolated(difference: Callable[[float], Array], step: float) -> Array | None:
+    """The most stable of Richardson's extrapolations, at smaller and smaller steps."""
+    negligible = _SETTLED / step
+    differences, estimates, best, least = [], [], None, _WORST
+    for _ in range(30):
+        differences.append(difference(step))
+        step /= _SHRINK
+        if len(differences) > 1:
+            coarse, fine = differences[-2:]
+            estimates.append(fine + (fine - coarse) / (_SHRINK**2 - 1))
+        if len(estimates) < 2:
+            continue
+        size = np.linalg.norm(estimates[-2])
+        if size == 0 and np.any(differences[0]) and np.linalg.norm(estimates[0]) > negligible:
+            break  # the step is now lost in rounding
+        error = np.linalg.norm(estimates[-1] - estimates[-2]) / (size + negligible)
+        if error < least:
+            best, least = estimates[-2], error
+        if least < _SETTLED or (best is not None and error > 10 * least):
+            break
+    return best

@@ -1,0 +1,236 @@
+"""The algebra of probes: a class for each method of `Fisher`."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Collection, Iterator, Mapping
+from functools import cached_property
+
+import numpy as np
+
+from fomwidgets.core import calculus, linalg
+from fomwidgets.core.checks import along, checked_center, checked_names, positive
+from fomwidgets.core.equation_of_state import HISTORY
+from fomwidgets.core.errors import InputError, quoted
+from fomwidgets.core.linalg import Array
+from fomwidgets.core.parameters import conversion, expressed, fiducial_values, varies
+from fomwidgets.core.probe import Operation, Probe, Values, with_held
+from fomwidgets.core.record import Call
+
+Tangent = tuple[tuple[str, ...], Array, Array]
+
+
+class Sum(Probe):
+    """Independent data, in the parameters of the first. An unknown center agrees with the others'."""
+
+    is_plain = False
+
+    def __init__(self, first: Probe, *rest: Probe) -> None:
+        self.parts, total = (*(first.parts if isinstance(first, Sum) else [first]), *rest), first
+        for term in rest:
+            other = converted(term, total.names, total.centers)
+            names = tuple(dict.fromkeys(total.names + other.names))
+            matrix = total.over(names) + other.over(names)
+            start = checked_center(names, other.centers | total.centers)
+            apart = np.nan_to_num(checked_center(names, other.centers) - start)
+            total = Probe(names, matrix, start + linalg.solve(matrix, other.over(names) @ apart))
+        super().__init__(total.names, total.matrix, total.center)
+
+    def predict(self, values: Values) -> Array:
+        return np.hstack([part.predict(values) for part in self.parts])
+
+    def record(self) -> Call:
+        return Call("sum", (self.parts,))
+
+    def made_from(self, *parts: Probe) -> Probe:
+        return Sum(*parts)
+
+    def unmodelled(self, names: Collection[str], tested: Collection[str]) -> Iterator[str]:
+        # A prior on one parameter is meant as it stands, unless all of the sum is such priors.
+        for part in [part for part in self.parts if len(part.names) > 1] or [self.plain()]:
+            yield from part.unmodelled(names, tested)
+
+
+class Scaled(Operation):
+    """The information, times a factor."""
+
+    method = "__mul__"
+
+    def tangent(self) -> Tangent:
+        return self.of.names, self.of.matrix * self.argument, self.of.center
+
+    def predict(self, values: Values) -> Array:
+        return math.sqrt(self.argument) * self.of.predict(values)
+
+
+class Fixed(Operation):
+    """Some parameters are held at their center."""
+
+    method = "fix"
+
+    def tangent(self) -> Tangent:
+        if not (names := self.of.others(self.argument)):
+            raise InputError(
+                f"Without {quoted(self.argument)} no parameter is left. Keep at least one."
+            )
+        return names, self.of.over(names), self.of.center[self.of.index(names)]
+
+    def predict(self, values: Values) -> Array:
+        own = expressed(values, self.names)
+        kept = {name: x for name, x in own.items() if name in HISTORY or varies(name, self.names)}
+        return self.of.predict(with_held(kept or {"": next(iter(own.values()))}, self._left_at))
+
+    def unmodelled(self, names: Collection[str], tested: Collection[str]) -> Iterator[str]:
+        yield from (name for name in names if name in self._left_at)
+        yield from self.of.unmodelled(names, tested)
+
+    @cached_property
+    def _left_at(self) -> Mapping[str, float]:
+        centers = fiducial_values(self.of.names, self.of.centers)
+        return {name: value for name, value in centers.items() if name not in self.names}
+
+
+class FixedAt(Fixed):
+    """Some parameters are held at given values. The peak of the others moves to follow them."""
+
+    method = "fix_at"
+
+    def tangent(self) -> Tangent:
+        (names, matrix, center), held = super().tangent(), self.of.index(self.argument)
+        step = np.nan_to_num([*self.argument.values()] - self.of.center[held])
+        pull = self.of.matrix[np.ix_(self.of.index(names), held)] @ step
+        return names, matrix, center - linalg.solve(matrix, pull)
+
+    @cached_property
+    def _left_at(self) -> Mapping[str, float]:
+        return self.argument
+
+
+class Kept(Fixed):
+    """All but some parameters are marginalized: the predictions lose whatever those can mimic."""
+
+    method = "keep"
+
+    def tangent(self) -> Tangent:
+        names = checked_names(self.argument)
+        matrix = linalg.marginal(self.of.over(names + self.of.others(names)), len(names)).matrix
+        return names, matrix, self.of.center[self.of.index(names)]
+
+    def predict(self, values: Values) -> Array:
+        predictions = super().predict(values)
+        return predictions - predictions @ self._mimicked @ self._mimicked.T
+
+    def unmodelled(self, names: Collection[str], tested: Collection[str]) -> Iterator[str]:
+        yield from self.plain().unmodelled(names, tested)
+        yield from self.of.unmodelled([n for n in names if n not in self._left_at], tested)
+
+    @cached_property
+    def _mimicked(self) -> Array:
+        """Orthonormal directions in the data along which the marginalized parameters move them."""
+        whole = self.of
+        free = [name for name in self._left_at if whole.over([name]).item() > 0]
+        centers, information = fiducial_values(whole.names, whole.centers), whole.over(free)
+        point, sigma = np.array([centers[name] for name in free]), information.diagonal() ** -0.5
+
+        def predict(points: Array) -> Array:
+            moved = dict(zip(free, points.T, strict=True)) | {"": np.zeros(len(points))}
+            return whole.predict(with_held(moved, centers))
+
+        steps = np.clip(0.01 * np.abs(point), 1e-3 * sigma, 0.1 * sigma)
+        slopes = calculus.slopes(predict, point, steps).T * sigma
+        # The matrix says which combinations count: the differences have noise along the others.
+        sizes, combinations = np.linalg.eigh(information * linalg.outer(sigma))
+        return np.linalg.qr(slopes @ combinations[:, sizes > 1e-10])[0]
+
+
+class Renamed(Operation):
+    """Parameters have new names."""
+
+    method = "rename"
+
+    def tangent(self) -> Tangent:
+        self.of.index(self.argument)
+        names = checked_names(self.argument.get(name, name) for name in self.of.names)
+        return names, self.of.matrix, self.of.center
+
+    def predict(self, values: Values) -> Array:
+        own = dict(zip(self.of.names, self.points(values).T, strict=True))
+        return self.of.predict(own | {name: values[name] for name in HISTORY if name in values})
+
+    def unmodelled(self, names: Collection[str], tested: Collection[str]) -> Iterator[str]:
+        if not self.models:
+            yield from self.plain().unmodelled(names, tested)
+        yield from self.of.unmodelled([name for name in names if name not in self.names], tested)
+
+
+class Independent(Operation):
+    """Parameters on which the data do not depend get rows of zeros."""
+
+    method = "independent_of"
+
+    def tangent(self) -> Tangent:
+        names = tuple(dict.fromkeys(self.of.names + checked_names(self.argument)))
+        return names, self.of.over(names), checked_center(names, self.of.centers)
+
+    def unmodelled(self, names: Collection[str], tested: Collection[str]) -> Iterator[str]:
+        return self.of.unmodelled([name for name in names if name not in self.argument], tested)
+
+
+class WithoutPriors(Operation):
+    """Gaussian priors are taken out of the matrix. No nonlinear model survives that."""
+
+    method, is_plain = "without_priors", True
+
+    def tangent(self) -> Tangent:
+        names, prior = self.of.names, np.zeros(len(self.of.names))
+        for i, name in zip(self.of.index(self.argument), self.argument, strict=True):
+            prior[i] = positive(self.argument[name], f"The prior's sigma on {name!r}") ** -2
+        matrix = self.of.matrix - np.diag(prior)
+        # Where the prior was all there was, rounding must not be left to pass for information.
+        matrix[np.diag(np.abs(matrix.diagonal()) < 1e-12 * prior)] = 0
+        values, vectors = np.linalg.eigh(linalg.unit_diagonal(matrix)[0])
+        if values[0] < -linalg.ROUNDING:
+            raise InputError(
+                f"Without these priors the matrix is indefinite along {along(names, vectors[:, 0])}, "
+                "so it cannot have included them. Check that each is a sigma, in its parameter's "
+                "units, and has not been taken out already."
+            )
+        return names, matrix, self.of.center
+
+    def predict(self, values: Values) -> Array:
+        return Probe.predict(self, values)
+
+
+class Converted(Operation):
+    """The matrix in an equivalent set of parameters. The argument is as for `converted`."""
+
+    def tangent(self) -> Tangent:
+        of, (basis, near) = self.of, self.argument
+        if (change := conversion(of.names, basis, of.centers, near)) is None:
+            return super().tangent()
+        is_centered = all(name in of.centers for name in of.names if name not in change.names)
+        centers = change.values | of.centers if is_centered else of.centers
+        matrix = change.jacobian.T @ of.matrix @ change.jacobian
+        # Where terms cancel, rounding must not be left to pass for information.
+        size = np.abs(change.jacobian).T @ np.sqrt(np.abs(of.matrix.diagonal()))
+        matrix *= linalg.outer(matrix.diagonal() > 1e-14 * size**2)
+        center = np.array([centers.get(name, math.nan) for name in change.names])
+        return change.names, (matrix + matrix.T) / 2, center
+
+    def record(self) -> Call:
+        return Call(".in_terms_of", (self.of, *self.argument[0]), {"near": self.argument[1]})
+
+
+def converted(probe: Probe, basis: tuple[str, ...], near: Mapping[str, float]) -> Probe:
+    """The probe in terms of the `basis`. A matrix with no center is converted `near` these values."""
+    new = Converted(probe, (basis, dict(near)))
+    return probe if new.matrix is probe.matrix else new.simplified()
+
+
+def respelt(probe: Probe, spelling: Mapping[str, str]) -> Probe:
+    """The probe with any of these new names. Each term of a sum gets them, and is then converted."""
+    if not (own := {name: spelling[name] for name in probe.names if name in spelling}):
+        return probe
+    if isinstance(probe, Sum):
+        return Sum(*(respelt(part, spelling) for part in probe.parts))
+    return Renamed(probe, own).simplified()

@@ -1,0 +1,70 @@
+"""`Provenance`: what a survey is, and where its figures come from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+STATUSES = ("finished", "funded", "proposed", "illustration")
+"""From the most certain survey to the least. An illustration is a design of our own."""
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """What a survey is, and where its figures come from.
+
+    Attributes
+    ----------
+    assumed
+        Which figures are not from `source`.
+    data
+        Labels of its observations. Probes that share one cannot be summed.
+    year, dated
+        When its results came or are expected, and on what grounds.
+    status
+        One of `STATUSES`.
+    sky
+        Labels of equal parts of what it looks at, such as the lensing of the southern sky. Surveys
+        that share one are not independent.
+    misses
+        How it disagrees with its team's own forecast, if it does.
+    """
+
+    kind: str = ""
+    stage: int = 0
+    source: str = ""
+    assumed: str = ""
+    data: tuple[str, ...] = ()
+    year: int = 0
+    dated: str = ""
+    status: str = ""
+    sky: tuple[str, ...] = ()
+    misses: str = ""
+
+    def __post_init__(self) -> None:
+        vars(self).update(data=tuple(self.data), sky=tuple(self.sky))
+
+    @property
+    def mark(self) -> str:
+        """What a reader of a ranking should know of it, in a few words."""
+        status = {"proposed": "proposed", "illustration": "our illustration"}.get(self.status)
+        return "; ".join(filter(None, [status, self.misses]))
+
+
+NOT_GIVEN = Provenance()
+
+
+def combined(parts: Sequence[Provenance]) -> Provenance:
+    """That of a sum of surveys."""
+    if len(parts) == 1 or {*parts} == {NOT_GIVEN}:
+        return parts[0]
+    return Provenance(
+        kind="combined",
+        stage=max(part.stage for part in parts),
+        source="; ".join(dict.fromkeys(part.source for part in parts if part.source)),
+        assumed=" ".join(part.assumed for part in parts if part.assumed),
+        data=tuple(label for part in parts for label in part.data),
+        year=max(part.year for part in parts) if all(part.year for part in parts) else 0,
+        dated="That of its last part." if all(part.year for part in parts) else "",
+        status=max((part.status for part in parts if part.status), key=STATUSES.index, default=""),
+        sky=tuple(label for part in parts for label in part.sky),
+        misses="; ".join(dict.fromkeys(part.misses for part in parts if part.misses)),
+    )

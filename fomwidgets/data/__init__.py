@@ -1,0 +1,1 @@
+"""Today's data: one class for each kind, behind one interface."""

@@ -1,0 +1,189 @@
+"""A chain as today's data: what its run held, and the smooth likelihood that stands in for it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from fomwidgets.chains.chain import Chain
+from fomwidgets.core.errors import InputError, about, quoted
+from fomwidgets.core.parameters import (
+    CONVERTIBLE,
+    HELD_BY_DEFAULT,
+    check_spelling,
+    check_suspects,
+    independent_names,
+    is_cosmological,
+    varies,
+)
+from fomwidgets.core.record import Call
+from fomwidgets.data.base import OWN, Analysis, Data
+from fomwidgets.data.chain_checks import check_usable
+from fomwidgets.data.chain_fit import Fitted, Shape, summary
+from fomwidgets.data.matrix import Matrix
+from fomwidgets.posterior.marginal import Marginal
+from fomwidgets.posterior.refinement import Posteriors
+
+_NEED_H = {"h", "H0", "omegam", "omegab", "omegac", "omegade"}
+
+
+class Samples(Data):
+    """The posterior of a run of the extended model."""
+
+    def __init__(self, chain: Chain) -> None:
+        self.chain, self.names, self.held = chain, chain.names, {}
+        self.contains = chain.contains or (OWN,)
+
+    @cached_property
+    def fiducial(self) -> Mapping[str, float]:
+        return {name: float(column[-1]) for name, column in self.chain.samples.items()}
+
+    @cached_property
+    def assumed(self) -> dict[str, float]:
+        """Nothing else that the run fixed counts: one on distances fixes ns, and knows nothing of it."""
+        chain, free = self.chain, {*self.chain.varying}
+        if "omnuh2" in free:
+            free.add("mnu")
+        if {"omegam", "omegade"} <= free and np.ptp(chain["omegam"] + chain["omegade"]) > 0.003:
+            free.add("omegak")
+        values = {**HELD_BY_DEFAULT, **chain.fixed, **self.fiducial}
+        return {name: values[name] for name in HELD_BY_DEFAULT if name not in free}
+
+    def describe(self) -> str:
+        return "your chain"
+
+    def renamed(self, new: Mapping[str, str]) -> Data:
+        return Samples(self.chain.rename(new))
+
+    def settled(self, analysis: Analysis) -> Data:
+        chain, cache, free = self.chain, analysis.cache, self.chain.varying
+        held = {
+            name: x for name, x in self.assumed.items() if name in (*analysis.held, *analysis.named)
+        }
+        point = {name: (analysis.held | analysis.origin)[name] for name in analysis.named}
+        seen = {name: value for name, value in point.items() if name in free}
+        with about("Today's chain"):
+            check_spelling(free, point, "current.rename")
+            varied = [name for name in free if name in chain.sampled or name in CONVERTIBLE]
+            # The acoustic angle has its own check, in `_common`.
+            shown = (*chain.fixed, *(name for name in chain.names if name not in free), "h")
+            check_suspects(varied, (*point, *analysis.wanted), "current.rename", shown)
+            known = (*held, *chain.fixed, *chain.names)
+            if frozen := [name for name in analysis.origin if name not in free and name in known]:
+                raise InputError(
+                    f"The run holds {quoted(frozen)} fixed, so it cannot say what today's data allow "
+                    "for the extended model. Pass a run of that model."
+                )
+            names, widest = (
+                tuple(seen),
+                (*map(analysis.as_seen, analysis.at_width(analysis.widest)),),
+            )
+            common = self._common(names, (*held,), analysis.wanted)
+            cache(check_usable, chain, names, common, widest)
+            if chain.ln_b01 is not None:
+                self._check_ratio(seen, analysis)
+            places = tuple(tuple(x for x in m.fixed.items() if x[0] in seen) for m in widest)
+            gaussian, shape, error = cache(summary, chain, names, common, places)
+        return ChainFit(gaussian.probe, self.contains, held, error, shape).settled(analysis)
+
+    def sampled(self, analysis: Analysis) -> Sequence[str]:
+        return self.chain.sampled
+
+    def recorded(self, analysis: Analysis, sources: Callable[[], list[Posteriors]]) -> Any:
+        return analysis.data
+
+    def _common(
+        self, seen: tuple[str, ...], held: tuple[str, ...], wanted: Collection[str]
+    ) -> tuple[str, ...]:
+        """The other columns to keep: cosmological or `wanted` ones, and none that is derived."""
+        free = self.chain.varying
+        candidates = tuple(name for name in (*seen, *CONVERTIBLE, *wanted) if name in free)
+        names = tuple(name for name in independent_names(held + candidates) if name not in held)
+        if not names:
+            raise InputError(
+                f"The run has {quoted(free)}, and neither the models nor the probes name any of them.",
+                "current.rename",
+                "Use .rename(), or read_chain(..., names=).",
+            )
+        angles = [name for name in free if "theta" in name.lower()]
+        if angles and is_cosmological(names) and not varies("h", names) and _NEED_H & {*wanted}:
+            raise InputError(
+                f"The run has {angles[0]!r} but no H0, so what it says of the probes' h and densities would "
+                "be lost. Add H0 to the chain as a derived column."
+            )
+        return tuple(name for name in names if name not in seen)
+
+    def _check_ratio(self, null: Mapping[str, float], analysis: Analysis) -> None:
+        """Refuse an evidence ratio that is not for the first model, which fixes parameters at `null`."""
+        if not null:
+            raise InputError(
+                "The run samples no tested parameter, so it can have no evidence ratio."
+            )
+        if others := [name for name in null if name not in analysis.tested]:
+            raise InputError(
+                f"The evidence ratio is for a run that samples {quoted(others)}, in which the models do "
+                "not differ. Leave that out of the models."
+            )
+        if not null.keys() <= analysis.seen[0].fixed.keys():
+            raise InputError(
+                "An evidence ratio needs a first model that fixes the tested parameters."
+            )
+        if self.chain.simpler is not None and (
+            problem := self._difference(self.chain.simpler, null)
+        ):
+            remedy = "Pass the first model's run on the same data, or ln B01 as a number."
+            raise InputError(problem, "against.wrong", remedy)
+
+    def _difference(self, simpler: Chain, null: Mapping[str, float]) -> str:
+        """How a run differs from this one's model with these parameters at `null`, if it does."""
+        other, free = Samples(simpler), {*simpler.varying}
+        assumed, ours = (
+            x.assumed if is_cosmological(x.chain.varying) else {} for x in (other, self)
+        )
+        free |= HELD_BY_DEFAULT.keys() - other.assumed.keys()
+        fixed = {**assumed, **simpler.fixed, **other.fiducial}
+        for name, value in {**ours, **null}.items():
+            if name in free:
+                return f"The simpler run samples {name!r}, which should be fixed."
+            if math.isclose(fixed.get(name, value), value, rel_tol=1e-3, abs_tol=1e-9):
+                continue
+            if name in (*simpler.fixed, *simpler.names):
+                return f"The simpler run has {name} = {fixed[name]:g}, not {value:g}."
+            return (
+                f"The simpler run does not list {name} as fixed, so it is taken to have the usual "
+                f"{fixed[name]:g}, not {value:g}."
+            )
+        for one, two in (self.chain, simpler), (simpler, self.chain):
+            known = two.bounds or two.priors  # or else it may be only some of its run's columns
+            if known and (alone := sorted({*one.bounds, *one.priors} - {*two.names, *null})):
+                return f"Only one of the two runs samples {quoted(alone)}."
+        return ""
+
+
+@dataclass(eq=False)
+class ChainFit(Matrix):
+    """The likelihood that was fitted to a chain: its matrix, and its `shape` unless it is Gaussian."""
+
+    shape: Shape | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.is_gaussian = self.shape is None
+
+    def describe(self) -> str:
+        return "your chain"
+
+    def record(self) -> Any:
+        return Call("ChainFit", (self.probe, self.contains, self.held, self.error, self.shape))
+
+    def marginal(self, analysis: Analysis) -> Marginal:
+        if self.shape is None:
+            return super().marginal(analysis)
+        return analysis.cache(Fitted, self.shape, self.probe, analysis.named)
+
+    check_simulable = Data.check_simulable

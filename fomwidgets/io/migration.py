@@ -1,0 +1,189 @@
+"""Results of formats 1 and 2, brought to today's. Only `load` uses this.
+
+Those formats had a JSON shape of their own for each kind of input, where today's has calls.
+"""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from fomwidgets.core.errors import InputError
+from fomwidgets.core.linalg import Array
+from fomwidgets.core.priors import Normal
+from fomwidgets.core.record import Call, Missing, to_json
+from fomwidgets.data.base import Analysis, Reduced
+from fomwidgets.data.chain import ChainFit
+from fomwidgets.forecasting.records import MAKERS
+from fomwidgets.forecasting.sampling.tally import EDGES
+from fomwidgets.posterior.marginal import Marginal
+
+Record = dict[str, Any]
+
+
+def migrated(stored: xr.Dataset) -> xr.Dataset:
+    """The same numbers, with the records that today's format has."""
+    if "mixture" in stored.attrs:
+        return stored.assign_attrs(mixture=to_json(_mixture(json.loads(stored.attrs["mixture"]))))
+    if "ln_b01_histogram" in stored and "ln_b01_extent" not in stored:
+        filled = stored.ln_b01_histogram.transpose(..., "bin") > 0
+        ends = filled.values.argmax(-1), len(EDGES) - 1 - filled.values[..., ::-1].argmax(-1)
+        stored["ln_b01_extent"] = (*filled.dims[:-1], "end"), EDGES[np.stack(ends, axis=-1)]
+        if "swept" in stored.attrs:
+            stored.attrs["swept"] += " ln_b01_extent"
+    if "inputs" in stored.attrs:
+        stored.attrs["inputs"] = to_json(
+            _question(json.loads(stored.attrs["inputs"]), stored.attrs["method"])
+        )
+    return stored
+
+
+@dataclass(eq=False)
+class MatchedChain(ChainFit):
+    """A chain in format 1: at each prior width, the information and the pull on the tested parameters."""
+
+    matched: Sequence[tuple[float, Any, Any]] = field(default_factory=list)
+
+    def record(self) -> Any:
+        return Call("MatchedChain", (self.probe, self.held, self.matched))
+
+    def marginal(self, analysis: Analysis) -> Marginal:
+        raise InputError("This saved fit serves only for plain matrices. Pass the chain itself.")
+
+    def delta_chi2(self, analysis: Analysis) -> list[tuple[float, float]]:
+        return []
+
+    def reduced(
+        self,
+        analysis: Analysis,
+        probes: Array,
+        widths: Sequence[float],
+        shared: Mapping[str, Normal],
+    ) -> Reduced:
+        known = {width: rest for width, *rest in self.matched}
+        if missing := [width for width in widths if width not in known]:
+            raise InputError(
+                f"This saved fit lacks the width {missing[0]:g}. Pass the chain itself."
+            )
+        information, pull = map(np.array, zip(*(known[width] for width in widths), strict=True))
+        return Reduced(information, pull, super().reduced(analysis, probes, widths, shared).gain)
+
+
+MAKERS["MatchedChain"] = lambda x, held, matched: MatchedChain(x.probe, held=held, matched=matched)
+
+
+def _question(old: Record, method: str) -> Call:
+    is_matched = bool(old["current"].get("matched"))
+    probes = {label: _probe(x, look_up=not is_matched) for label, x in old["probes"].items()}
+    models = [*map(_model, old["models"])]
+    utility = {name: _utility(x) for name, x in old.get("utility", {}).items()}
+    truth = {
+        k: _setting(x) if "unwritten" in x else _model(x).arguments[1]
+        for k, x in old.get("truth", {}).items()
+    }
+    if "truth" not in old and method not in ("exact", "sampled"):  # format 1 left these out
+        truth = {old["models"][0]["name"]: Missing("a given truth or a simulated model")}
+    given = {
+        "current": _current(old["current"]),
+        "models": models,
+        "utility": utility,
+        "truth": truth,
+    }
+    return Call("forecast", (probes,), given | old["sampling"])
+
+
+def _mixture(old: Record) -> Record:
+    for run in old["runs"].values():
+        run["priors"] = {
+            k: _setting({"Normal": x} if "sigma" in x else x) for k, x in run["priors"].items()
+        }
+    source = old["source"] and old["source"]["today"] and old["source"]
+    study = source and Call("Study", (_current(source), [*map(_model, source["models"])]))
+    return old | {"source": study or None}
+
+
+def _utility(old: str | Record) -> Any:
+    if isinstance(old, str):
+        return old
+    return _setting(old) if "unwritten" in old else Call("future_limit", (), old)
+
+
+def _setting(old: Any) -> Any:
+    if not isinstance(old, dict):
+        return old
+    if "unwritten" in old:
+        return Missing(old["unwritten"], old.get("arguments", ()))
+    [(kind, keywords)] = old.items()
+    return Call(kind, (), keywords)
+
+
+def _model(old: Record) -> Call:
+    parameters = {name: _setting(x) for name, x in old["parameters"].items()}
+    pairs = [[pair, value] for *pair, value in old["correlations"]]
+    more = {"probability": old["probability"], "cuts": [Call("Cut", (), x) for x in old["cuts"]]}
+    more |= {"correlations": pairs and Call("dict", (pairs,)), "w": _setting(old.get("w"))}
+    return Call("Model", (old["name"], parameters), {key: x for key, x in more.items() if x})
+
+
+def _current(old: Record) -> Call:
+    if settings := dict(old.get("today") or {}):
+        return Call("today", (settings.pop("name"),), settings)
+    if "today" in old or ("unwritten" in old and "names" not in old):
+        return Call("Likelihood", (["unknown"], [0], [1], Missing("your own likelihood")))
+    if "gaussian" not in old:
+        return _probe(old)
+    matrix, held, contains = _probe(old["gaussian"]), old["held"], old.get("contains", ())
+    if old.get("matched"):
+        return Call("MatchedChain", (matrix, held, old["matched"]))
+    if records := [x | {"model": _model(x["model"])} for x in old.get("posteriors", ())]:
+        return Call(
+            "SavedPosteriors",
+            (old["gaussian"]["center"], held, contains, records, old.get("fits", {})),
+        )
+    if shape := old.get("shape"):
+        domain = {key: shape.pop(key) for key in ("mean", "whiten", "bounds", "radius")}
+        shape = Call("Shape", (), shape | {"domain": Call("Domain", (), domain)})
+    return Call("ChainFit", (matrix, contains, held, old.get("error", 0), shape))
+
+
+def _probe(old: Record, look_up: bool = True) -> Call:
+    if "builder" in old:
+        cosmology = old["arguments"].get("cosmology")
+        return Call(
+            old["builder"],
+            (),
+            old["arguments"] | {"cosmology": cosmology and Call("Cosmology", (), cosmology)},
+        )
+    if "leaving_out" in old:
+        return Call(".without", (_probe(old["of"]), *old["leaving_out"]))
+    if "operation" in old:
+        operation, operands, arguments = (
+            old["operation"],
+            [*map(_probe, old["operands"])],
+            old["arguments"],
+        )
+        if operation == "in_terms_of":
+            return Call(".in_terms_of", (*operands, *arguments[0]), {"near": arguments[1]})
+        method = ".__mul__" if operation == "scale" else f".{operation}"
+        return (
+            Call("sum", (operands,))
+            if operation == "sum"
+            else Call(method, (*operands, *arguments))
+        )
+    whole = (
+        _probe(old["whole"])
+        if "whole" in old
+        else Call("Fisher", (old["names"], old["matrix"], old["center"]))
+    )
+    if "provenance" not in old:
+        return Call("with_model", (whole, _setting(old))) if "unwritten" in old else whole
+    remainders = Call("dict", ([(key.split("+"), _probe(x)) for key, x in old["without"].items()],))
+    survey = Call("Survey", (whole, Call("Provenance", (), old["provenance"]), remainders))
+    return (
+        Call("entry", (old.get("catalogue", ""), survey))
+        if look_up and "whole" not in old
+        else survey
+    )
