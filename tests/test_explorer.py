@@ -10,6 +10,7 @@ import xarray as xr
 from numpy.testing import assert_allclose
 
 import fomwidgets as fw
+from fomwidgets.cosmology import questions
 from fomwidgets.cosmology.questions import DARK_ENERGY
 from fomwidgets.forecasting import regions
 from fomwidgets.forecasting.exact import Law
@@ -249,3 +250,47 @@ def test_the_designs_of_a_sweep_are_not_summed_by_year():
     expected = fw.sweep(build, {"n": [1, 2, 3]}, current=today, threshold=3)
     assert_allclose(explorer.result.decisiveness, expected.decisiveness)
     assert "timeline" not in {*explorer.views, *fw.explore(explorer.result).views}
+
+
+def test_a_probe_is_added_after_a_new_threshold():
+    own = fw.Model("own", {"s": fw.Uniform(-0.5, 1)}, w=lambda a, s: -1 + s * a**2)
+    options = {"current": NOW, "models": [DARK_ENERGY[0], own], "draws": 256}
+    probes = {"DESI": CATALOGUE["DESI final"], "other": CATALOGUE["LSST SN optimistic"]}
+    explorer = fw.explore(fw.forecast({"DESI": probes["DESI"]}, **options))
+    explorer.threshold = 3
+    assert explorer.add({"other": probes["other"]}) == ["other"]
+    xr.testing.assert_allclose(explorer.result, fw.forecast(probes, threshold=3, **options))
+
+
+def test_surveys_that_a_question_leaves_out_go_with_a_caution_and_come_back(monkeypatch):
+    models = fw.Model("A", {"r": 0}), fw.Model("B", {"r": fw.Normal(0, 0.1)})
+    monkeypatch.setitem(questions._QUESTIONS, "waves", questions.NamedQuestion("?", models, ""))
+    now = fw.Fisher.from_errors(["w0", "wa", "r"], [0.1, 0.4, 0.02], [-0.9, -0.2, 0.01])
+    with pytest.warns(fw.Caution) as caught:
+        expected, usual = (
+            fw.forecast(CATALOGUE.upcoming(), current=now, models=x) for x in ("waves", "w0wa")
+        )
+    explorer = fw.explore(usual)
+    everyone = set(explorer.table.index)
+    explorer.probe = absent = min(everyone - {*expected.probe.values})
+    explorer.question = "waves"
+    assert_allclose(explorer.table.decisiveness, fw.ranking(expected).decisiveness)
+    assert explorer.probe == explorer.table.index[0]
+    assert absent not in dict(explorer.controls["probe"].options)
+    assert "leaves out" in (reason := str(caught[0].message))
+    assert reason in explorer.views["summary"].frame["caption"]["text"]
+    with pytest.raises(fw.InputError, match="leaves out"):
+        explorer.probe = absent
+    for widget in explorer, fw.explore(expected):
+        widget.question = "w0wa"
+        assert set(widget.table.index) == everyone
+        assert "leaves out" not in widget.views["summary"].frame["caption"]["text"]
+
+
+def test_a_timeline_of_ones_own_function_is_recomputed_on_other_data():
+    own = fw.Experiment(["w0", "wa"], lambda p: p, np.diag([0.002, 0.03]), [-1, 0])
+    surveys = {"own": own.released_in(2029), "DESI": CATALOGUE["DESI final"]}
+    explorer = fw.explore(fw.timeline(surveys, current=NOW))
+    explorer.today = "desi-dr2+cmb"
+    expected = fw.timeline(surveys, current=fw.today("desi-dr2+cmb"))
+    assert_allclose(drawn_years(explorer), expected.decisiveness.squeeze(), atol=1e-6)

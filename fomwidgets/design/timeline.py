@@ -75,7 +75,8 @@ def timeline(
     cautions += forecaster.problem(yearly).cautions
     warn(cautions)
     result = forecaster.result(yearly, executor)
-    result.attrs["surveys"] = forecaster.with_question(result, question).inputs  # to sum them anew
+    alone = forecaster.with_question(result, question)  # so that an explorer can sum them anew
+    result.attrs["surveys"], result.encoding["surveys"] = alone.inputs, alone.encoding["asked"]
     return on_years(result.assign_attrs(cautions="\n".join(map(str, cautions))), shares)
 
 

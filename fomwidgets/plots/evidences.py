@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -25,15 +24,14 @@ def applies(scene: Scene) -> bool:
 
 @remembered()
 def _evidences(scene: Scene) -> Frame:
-    data: Any = {"today": scene.question.current}
-    rows = {}
-    for question in questions().values():
+    data, rows = {"today": scene.question.data}, {}
+    for _, models, _ in questions().values():
         with suppress(InputError):  # these data cannot judge that question
-            rows[question.models] = evidence_table(data, question.models).iloc[0]
-    ln_b01 = np.array([-row.ln_b for row in rows.values()])
+            rows[models] = evidence_table(data, models).iloc[0]  # type: ignore[arg-type]
+    ln_b01 = np.array([row.ln_b01 for row in rows.values()])
     sigmas = (f"; {row.sigma:.1f}σ" if np.isfinite(row.sigma) else "" for row in rows.values())
     texts = [f"ln B₀₁ = {x:.1f}{sigma}" for x, sigma in zip(ln_b01, sigmas, strict=True)]
-    priors = ". ".join(model_text(models[1]) for models in rows)
+    priors = ". ".join(model_text(models[1]) for models in rows) or "These data judge no question"
     return bars.frame(
         ln_b01,
         (-8, 8),

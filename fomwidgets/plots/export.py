@@ -13,9 +13,8 @@ from fomwidgets.plots.state import State
 
 def export_html(result: xr.Dataset | Mixture, path: str | PathLike[str]) -> None:
     """Write a forecast or a mixture as one page whose sliders work with no kernel and no network."""
-    text = page_of(views.opened(result, {}, live=False))
     with replacing(path) as temporary:
-        temporary.write_text(text, encoding="utf-8")
+        temporary.write_text(page_of(views.opened(result, {}, live=False)), encoding="utf-8")
 
 
 def page_of(state: State) -> str:

@@ -68,6 +68,7 @@ class Scene:
         self.forecaster = forecaster or Forecaster(keep_futures=True)
         self._parts: list[_Part] = []
         self.timeline: dict[str, str] = {}
+        self._surveys: Any = None  # a Dataset whose question has a timeline's surveys as its probes
         if isinstance(source, Question):
             self.names = [model.name for model in source.models]
             self.widths, self.floors = sorted(source.prior_width), list(source.floor)
@@ -77,6 +78,8 @@ class Scene:
             self.widths, self.floors = sorted(given.columns), given.result.floor.values.tolist()
             kept = ("counted", "surveys", "cautions") if "surveys" in source.attrs else ("counted",)
             self.timeline = {name: source.attrs[name] for name in kept if name in source.attrs}
+            self._surveys = source.assign_attrs(inputs=self.timeline.get("surveys"))
+            self._surveys.encoding = {"asked": source.encoding.get("surveys")}
         self.sides = self.names[0], self.names[1] if len(self.names) == 2 else "a rival"
         self.usual_width = min(self.widths, key=lambda width: abs(math.log(width)))
 
@@ -122,21 +125,19 @@ class Scene:
 
     def but(self, probes: Mapping[str, Fisher] | None = None, **changes: Any) -> "Scene":
         """The scene of a question with other values of some arguments, on the same forecaster."""
-        if not self.is_live:
-            self._check_live()
+        self._check_live()
         question = self.question if probes is None else _with_probes(self.question, probes)
         question, timeline = question.but(**changes), dict(self.timeline)
         if "surveys" in timeline and changes.keys() & {"current", "models"}:
             # Of two surveys on one sky the stronger counts whole, and that may now be the other.
-            carrier = self.result_at(self.usual_width).assign_attrs(inputs=timeline["surveys"])
-            surveys = question.but(probes=question_of(carrier).probes)
+            surveys = question.but(probes=question_of(self._surveys).probes)
             years = map(int, json.loads(timeline["counted"]))
             sums, shares = by_year(surveys, years, self.forecaster)
             question = question.but(probes={n: sums.get(n, x) for n, x in question.probes.items()})
             cautions = "\n".join(map(str, self.forecaster.problem(surveys).cautions))
             timeline |= {"counted": json.dumps(shares, ensure_ascii=False), "cautions": cautions}
         scene = Scene(question, self.forecaster)
-        scene.timeline = timeline
+        scene.timeline, scene._surveys = timeline, self._surveys
         return scene
 
     @remembered(4)
