@@ -11,7 +11,7 @@ import numpy as np
 from timing import best, report
 
 import fomwidgets as fw
-from fomwidgets.posterior import refinement
+from fomwidgets.core import cache
 from nested import nested_evidence
 
 getdist.chains.print_load_details = False
@@ -59,7 +59,7 @@ def main(live=4000):
         peer = time.perf_counter() - start
         seconds = best(
             lambda model=model: (
-                refinement._remembered.cache_clear(),
+                cache._shared.cache_clear(),
                 fw.sample(fw.today("desi-dr2+cmb"), model, 2048),
             ),
             0.5,

@@ -20,7 +20,7 @@ from timing import duration
 
 import fomwidgets as fw
 from fomwidgets.cli import main as command
-from fomwidgets.posterior import refinement
+from fomwidgets.core import cache
 
 RNG = np.random.default_rng(11)
 TODAY = fw.today("desi-dr2+cmb+pantheon")
@@ -118,7 +118,7 @@ def saved(found):
 
 def afresh(function):
     """Without the evidences that earlier calls have left."""
-    return lambda x: (refinement._remembered.cache_clear(), function(x))
+    return lambda x: (cache._shared.cache_clear(), function(x))
 
 
 def moving(widget, trait, values):

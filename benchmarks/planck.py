@@ -14,9 +14,8 @@ import numpy as np
 from timing import best, report
 
 import fomwidgets as fw
-from fomwidgets.cosmology import evidences
+from fomwidgets.core import cache
 from fomwidgets.cosmology.releases import planck
-from fomwidgets.posterior import refinement
 from planck_direct import Planck, run_camb
 
 EXTENDED = fw.neutrino_models(alens=fw.Uniform(0, 2), neff=fw.Uniform(1, 5))
@@ -31,8 +30,7 @@ POINTS = Path(__file__).parents[1] / "tests" / "data" / "planck_points.json"
 
 
 def twelve_evidences():
-    refinement._remembered.cache_clear()
-    evidences._ln_evidence.cache_clear()
+    cache._shared.cache_clear()
     return fw.evidence_table("desi-dr2+planck+dovekie", MODELS)
 
 

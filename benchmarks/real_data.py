@@ -5,7 +5,7 @@ import time
 from timing import best, duration, report
 
 import fomwidgets as fw
-from fomwidgets.posterior import refinement
+from fomwidgets.core import cache
 from fomwidgets.widgets.explore import WIDTHS
 from problems import merits, papers_recipe, random_problem
 
@@ -23,7 +23,7 @@ def main():
     surveys, results = fw.catalogue(), []
 
     def sweep():
-        refinement._remembered.cache_clear()  # so that today's posteriors are in the time
+        cache._shared.cache_clear()  # so that today's posteriors are in the time
         results.append(fw.forecast(surveys, current=fw.today(), prior_width=WIDTHS))
 
     each, problem = best(sweep) / (len(surveys) * len(WIDTHS)), random_problem(0, 2, 5, strength=3)
