@@ -69,6 +69,18 @@ def test_des_supernovae_add_nothing_to_dovekie():
     assert np.abs(fw.quantiles(result, [0.05, 0.95]) - result.ln_b01_now).max() < 1e-3
 
 
+def test_a_best_fit_remembers_which_kinds_of_observation_it_used():
+    fit, planck = fw.best_fit(fw.today("desi-dr2+cmb"), CPL).gaussian, fw.today("planck")
+    other = fw.best_fit(planck, LCDM).gaussian
+    refitted = fw.best_fit(fw.today("union3") + fit, CPL).gaussian
+    for one, two in (planck, fit), (fit, planck), (fit, other), (planck, refitted):
+        with pytest.raises(fw.InputError, match=r"same observations \('the CMB'\)"):
+            one + two
+    with pytest.raises(fw.InputError, match="already hold some of its observations"):
+        fw.forecast(fit, current=planck)
+    assert (fw.today("union3") + fit).contains == ("union3", "desi-dr2", "cmb")
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [

@@ -112,4 +112,4 @@ class Study:
 
     def record(self) -> Call | None:
         """The call that makes the study again; None if its likelihood is the user's own."""
-        return self.likelihood.origin and Call("Study", (self.likelihood, self.models))
+        return self.likelihood.record() and Call("Study", (self.likelihood, self.models))

@@ -15,6 +15,7 @@ from fomwidgets.core.linalg import Array
 from fomwidgets.core.models import Model, completed, widened
 from fomwidgets.core.parameters import is_cosmological, lacking, respelling
 from fomwidgets.core.priors import Normal
+from fomwidgets.core.record import Missing
 from fomwidgets.core.ties import as_seen
 from fomwidgets.posterior.best_fits import Pair
 from fomwidgets.posterior.marginal import Marginal
@@ -22,6 +23,13 @@ from fomwidgets.posterior.refinement import Posteriors
 
 OWN = "your data"
 """In `Data.contains`: a part that may hold published data without saying so."""
+
+OBSERVATIONS = BAO, CMB, SUPERNOVAE = "BAO", "the CMB", "supernovae"
+"""The kinds of observation. Releases of one kind share objects or sky, so they cannot be joined."""
+
+Names = tuple[str, ...]
+Items = tuple[tuple[str, float], ...]  # values by name, in a form that a cache can key on
+Normals = Mapping[str, Normal]
 
 
 class Reduced(NamedTuple):
@@ -41,20 +49,24 @@ class Data:
         The parameters that the data depend on.
     held
         What the data state that they hold fixed, unless a model frees it.
-    contains
-        The published data sets and observations inside, which a probe may overlap.
+    contains, observations
+        The data sets and surveys inside, which a probe may overlap; and the `OBSERVATIONS` that they use.
     is_gaussian, error
         Whether `reduced` works; and the 1σ error of today's ln B from a chain's finite samples.
     follows_history
         Whether the data follow any w(a), and not only the w0 and wa that match it.
     name
         That under which `today` gives exactly these data, if there is one.
+    judges_extensions
+        Whether `evidence_table` can quickly put the built-in questions to them.
     """
 
     names: tuple[str, ...]
     held: Mapping[str, float]
     contains: tuple[str, ...]
-    is_gaussian = is_shareable = False
+    observations: tuple[str, ...] = ()
+    is_gaussian = is_shareable = judges_extensions = False
+    name: str | None = None
     error = 0.0
 
     @property
@@ -76,18 +88,13 @@ class Data:
     def follows_history(self) -> bool:
         return {"w0", "wa"}.isdisjoint(self.names)
 
-    @property
-    def name(self) -> str | None:
-        return None
-
-    @property
-    def functions(self) -> list[Any]:
-        """The functions that the data call, which may be a user's."""
-        return []
-
     def describe(self) -> str:
         """The data in a few words."""
         raise NotImplementedError
+
+    def missing(self) -> Missing | None:
+        """The user's function that these data lack, if they were read from a file."""
+        return None
 
     def fingerprint(self) -> list[float]:
         """Some numbers that change if a user's function inside does."""
@@ -124,21 +131,13 @@ class Data:
         """Today's Δχ² and σ of each rival against the first model; nothing if they cannot be had."""
         return [pair.today for pair in analysis.pairs]
 
-    def reduced(
-        self,
-        analysis: Analysis,
-        probes: Array,
-        widths: Sequence[float],
-        shared: Mapping[str, Normal],
-    ) -> Reduced:
+    def reduced(self, analysis: Analysis, probes: Array, widths: Array, shared: Normals) -> Reduced:
         """With these matrices of probes, the problem in the named parameters that have no `shared` prior."""
         raise NotImplementedError
 
     def check_simulable(self, analysis: Analysis) -> None:
         """Refuse if a full simulation cannot call the real likelihood."""
-        raise InputError(
-            "simulate=True needs today's likelihood: pass today(...) or a Fisher, not a chain."
-        )
+        raise InputError("simulate=True needs today(...) or a Fisher as today's data, not a chain.")
 
     def recorded(self, analysis: Analysis, sources: Callable[[], list[Posteriors]]) -> Any:
         """What a result writes down in place of these data. `sources` gives the posteriors that it used."""
@@ -174,8 +173,8 @@ class Analysis:
         shared prior, are measured.
     named, held
         All the parameters that the models name; and the value of each that no model or data set frees.
-    wanted
-        The probes' parameters, with their central values.
+    wanted, mentioned
+        The probes' parameters, with their central values; and all that the models or the probes name.
     """
 
     def __init__(
@@ -187,26 +186,24 @@ class Analysis:
         widest: float = 1.0,
     ) -> None:
         inputs = [data.fiducial, *(dict.fromkeys(x.names, math.nan) for x in models), *probes]
-        self.cache, self.widest, self.spelling = cache, widest, (new := respelling(*inputs))
+        self.cache, self.widest = cache, widest
+        self.spelling = new = respelling(*inputs)
         if own := tuple(item for item in new.items() if item[0] in data.names):
             data = cache(_renamed, data, own)
         self.given = self.data = data
-        self.wanted = {new.get(n, n): x for probe in probes for n, x in probe.items()}
-        self.wanted |= {
-            new.get(n, n): x for probe in probes for n, x in probe.items() if not math.isnan(x)
-        }
+        centers = [(new.get(name, name), x) for probe in probes for name, x in probe.items()]
+        self.wanted = dict(centers) | {name: x for name, x in centers if not math.isnan(x)}
 
         usual = data.assumed if any(map(is_cosmological, inputs)) else data.held
         self.models = completed([x.renamed(new) if new else x for x in models], usual)
         self.seen = first, *rivals = [*map(self.as_seen, self.models)]
         self.check_models()
-        differ = [
-            n for n, x in first.parameters.items() if any(m.parameters[n] != x for m in rivals)
-        ]
-        self.tested = tuple(differ or first.priors)
+        differ = (n for n, x in first.parameters.items() for m in rivals if m.parameters[n] != x)
+        self.tested = tuple(dict.fromkeys(differ) or first.priors)
         start = first.fixed | {name: prior.middle for name, prior in first.priors.items()}
         self.origin = {name: start[name] for name in (*self.tested, *first.priors)}
         self.named = tuple(dict.fromkeys([*self.origin, *first.fixed]))
+        self.mentioned = (*self.named, *self.wanted)
         self.held = {n: x for n, x in {**usual, **first.fixed}.items() if n not in self.origin}
         self.data = data.settled(self)
 

@@ -11,18 +11,12 @@ from typing import Any
 import numpy as np
 
 from fomwidgets.chains.chain import Chain
+from fomwidgets.core import parameters
 from fomwidgets.core.errors import InputError, about, quoted
-from fomwidgets.core.parameters import (
-    CONVERTIBLE,
-    HELD_BY_DEFAULT,
-    check_spelling,
-    check_suspects,
-    independent_names,
-    is_cosmological,
-    varies,
-)
+from fomwidgets.core.linalg import Array
+from fomwidgets.core.parameters import CONVERTIBLE, HELD_BY_DEFAULT, is_cosmological, varies
 from fomwidgets.core.record import Call
-from fomwidgets.data.base import OWN, Analysis, Data
+from fomwidgets.data.base import OWN, Analysis, Data, Names, Normals, Reduced
 from fomwidgets.data.chain_checks import check_usable
 from fomwidgets.data.chain_fit import Fitted, Shape, summary
 from fomwidgets.data.matrix import Matrix
@@ -62,27 +56,23 @@ class Samples(Data):
 
     def settled(self, analysis: Analysis) -> Data:
         chain, cache, free = self.chain, analysis.cache, self.chain.varying
-        held = {
-            name: x for name, x in self.assumed.items() if name in (*analysis.held, *analysis.named)
-        }
+        held = {n: x for n, x in self.assumed.items() if n in (*analysis.held, *analysis.named)}
         point = {name: (analysis.held | analysis.origin)[name] for name in analysis.named}
         seen = {name: value for name, value in point.items() if name in free}
         with about("Today's chain"):
-            check_spelling(free, point, "current.rename")
+            parameters.check_spelling(free, point, "current.rename")
             varied = [name for name in free if name in chain.sampled or name in CONVERTIBLE]
             # The acoustic angle has its own check, in `_common`.
             shown = (*chain.fixed, *(name for name in chain.names if name not in free), "h")
-            check_suspects(varied, (*point, *analysis.wanted), "current.rename", shown)
+            parameters.check_suspects(varied, analysis.mentioned, "current.rename", shown)
             known = (*held, *chain.fixed, *chain.names)
             if frozen := [name for name in analysis.origin if name not in free and name in known]:
                 raise InputError(
                     f"The run holds {quoted(frozen)} fixed, so it cannot say what today's data allow "
                     "for the extended model. Pass a run of that model."
                 )
-            names, widest = (
-                tuple(seen),
-                (*map(analysis.as_seen, analysis.at_width(analysis.widest)),),
-            )
+            names = tuple(seen)
+            widest = tuple(map(analysis.as_seen, analysis.at_width(analysis.widest)))
             common = self._common(names, (*held,), analysis.wanted)
             cache(check_usable, chain, names, common, widest)
             if chain.ln_b01 is not None:
@@ -97,13 +87,11 @@ class Samples(Data):
     def recorded(self, analysis: Analysis, sources: Callable[[], list[Posteriors]]) -> Any:
         return analysis.data
 
-    def _common(
-        self, seen: tuple[str, ...], held: tuple[str, ...], wanted: Collection[str]
-    ) -> tuple[str, ...]:
+    def _common(self, seen: Names, held: Names, wanted: Collection[str]) -> Names:
         """The other columns to keep: cosmological or `wanted` ones, and none that is derived."""
         free = self.chain.varying
         candidates = tuple(name for name in (*seen, *CONVERTIBLE, *wanted) if name in free)
-        names = tuple(name for name in independent_names(held + candidates) if name not in held)
+        names = tuple(x for x in parameters.independent_names(held + candidates) if x not in held)
         if not names:
             raise InputError(
                 f"The run has {quoted(free)}, and neither the models nor the probes name any of them.",
@@ -121,9 +109,7 @@ class Samples(Data):
     def _check_ratio(self, null: Mapping[str, float], analysis: Analysis) -> None:
         """Refuse an evidence ratio that is not for the first model, which fixes parameters at `null`."""
         if not null:
-            raise InputError(
-                "The run samples no tested parameter, so it can have no evidence ratio."
-            )
+            raise InputError("The run samples no tested parameter, so it has no evidence ratio.")
         if others := [name for name in null if name not in analysis.tested]:
             raise InputError(
                 f"The evidence ratio is for a run that samples {quoted(others)}, in which the models do "
@@ -133,18 +119,16 @@ class Samples(Data):
             raise InputError(
                 "An evidence ratio needs a first model that fixes the tested parameters."
             )
-        if self.chain.simpler is not None and (
-            problem := self._difference(self.chain.simpler, null)
-        ):
+        simpler = self.chain.simpler
+        if simpler is not None and (problem := self._difference(simpler, null)):
             remedy = "Pass the first model's run on the same data, or ln B01 as a number."
             raise InputError(problem, "against.wrong", remedy)
 
     def _difference(self, simpler: Chain, null: Mapping[str, float]) -> str:
         """How a run differs from this one's model with these parameters at `null`, if it does."""
         other, free = Samples(simpler), {*simpler.varying}
-        assumed, ours = (
-            x.assumed if is_cosmological(x.chain.varying) else {} for x in (other, self)
-        )
+        ours = self.assumed if is_cosmological(self.chain.varying) else {}
+        assumed = other.assumed if is_cosmological(free) else {}
         free |= HELD_BY_DEFAULT.keys() - other.assumed.keys()
         fixed = {**assumed, **simpler.fixed, **other.fiducial}
         for name, value in {**ours, **null}.items():
@@ -187,3 +171,26 @@ class ChainFit(Matrix):
         return analysis.cache(Fitted, self.shape, self.probe, analysis.named)
 
     check_simulable = Data.check_simulable
+
+
+@dataclass(eq=False)
+class MatchedChain(ChainFit):
+    """A fit from a file of format 1: at each prior width, the information and the pull on what is tested."""
+
+    matched: Sequence[tuple[float, Any, Any]] = ()
+
+    def record(self) -> Any:
+        return Call("MatchedChain", (self.probe, self.held, self.matched))
+
+    def marginal(self, analysis: Analysis) -> Marginal:
+        raise InputError("This saved fit serves only for plain matrices. Pass the chain itself.")
+
+    def delta_chi2(self, analysis: Analysis) -> list[tuple[float, float]]:
+        return []
+
+    def reduced(self, analysis: Analysis, probes: Array, widths: Array, shared: Normals) -> Reduced:
+        known = {width: rest for width, *rest in self.matched}
+        if missing := [width for width in widths if width not in known]:
+            raise InputError(f"This saved fit lacks the width {missing[0]:g}. Pass its chain.")
+        information, pull = map(np.array, zip(*(known[width] for width in widths), strict=True))
+        return Reduced(information, pull, super().reduced(analysis, probes, widths, shared).gain)

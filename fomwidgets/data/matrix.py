@@ -2,28 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from fomwidgets.core import entries, linalg, operations
+from fomwidgets.core import entries, linalg, operations, parameters
 from fomwidgets.core.checks import checked_center
 from fomwidgets.core.errors import InputError, about, quoted
 from fomwidgets.core.linalg import Array
-from fomwidgets.core.parameters import (
-    CONVERTIBLE,
-    LOWER_BOUNDS,
-    check_spelling,
-    check_suspects,
-    fiducial_values,
-    sets_scale,
-)
-from fomwidgets.core.priors import Normal
+from fomwidgets.core.parameters import CONVERTIBLE, LOWER_BOUNDS, fiducial_values, sets_scale
 from fomwidgets.core.probe import Probe, check_models
 from fomwidgets.cosmology.physics.cmb_matrices import with_dark_energy
-from fomwidgets.data.base import OWN, Analysis, Data, Reduced
+from fomwidgets.data.base import OWN, Analysis, Data, Items, Names, Normals, Reduced
 from fomwidgets.posterior.best_fits import Wilks
 from fomwidgets.posterior.marginal import Gaussian, Marginal
 
@@ -40,19 +32,16 @@ class Matrix(Data):
     is_gaussian = True
 
     def __post_init__(self) -> None:
-        probe, self.names = self.probe, self.probe.names
+        probe = self.probe
+        self.names, self.is_shareable = probe.names, probe.is_shareable
         own = () if entries.is_labelled(probe) else (OWN,)
         self.contains = tuple(self.contains) or entries.holdings(probe) + own
-        self.is_shareable = probe.is_shareable
+        if probe.is_shareable and probe.record().function == "today":
+            self.name = probe.record().arguments[0]
 
     @property
     def fiducial(self) -> Mapping[str, float]:
         return self.probe.fiducial
-
-    @property
-    def name(self) -> str | None:
-        call = self.probe.record()
-        return call.arguments[0] if call.function == "today" else None
 
     def describe(self) -> str:
         return self.name or "your matrix"
@@ -66,45 +55,33 @@ class Matrix(Data):
     def settled(self, analysis: Analysis) -> Data:
         roles = analysis.tested, analysis.named, tuple(analysis.held.items())
         with about("Today's data"):
-            check_suspects(self.names, (*analysis.named, *analysis.wanted), "current.rename")
+            parameters.check_suspects(self.names, analysis.mentioned, "current.rename")
             return replace(self, probe=analysis.cache(_settled, self.probe, *roles))
 
     def marginal(self, analysis: Analysis) -> Marginal:
-        wanted = {*analysis.named, *CONVERTIBLE, *analysis.wanted}
+        wanted = {*analysis.mentioned, *CONVERTIBLE}
         kept = tuple(name for name in self.names if name in wanted) or self.names[:1]
         # A center that is not known is taken to be where the probes were computed.
         centers = {n: x for n, x in analysis.wanted.items() if n in kept and not np.isnan(x)}
-        centers = fiducial_values(kept, centers | self.probe.centers)
-        return analysis.cache(
-            _gaussian, self.probe, analysis.named, kept, (*map(centers.get, kept),)
-        )
+        center = tuple(map(fiducial_values(kept, centers | self.probe.centers).get, kept))
+        return analysis.cache(_gaussian, self.probe, analysis.named, kept, center)
 
     def delta_chi2(self, analysis: Analysis) -> list[tuple[float, float]]:
         nested, size = analysis.nested, len(analysis.free)
         if not (self.is_gaussian and nested and LOWER_BOUNDS.keys().isdisjoint(nested.null)):
             return super().delta_chi2(analysis)
-        information, pull, _ = self.reduced(analysis, np.empty((0, size, size)), [1], nested.shared)
+        no_probes = np.empty((0, size, size))
+        information, pull, _ = self.reduced(analysis, no_probes, np.ones(1), nested.shared)
         delta = pull[0] @ linalg.solve(information[0], pull[0])
         return [(float(delta), float(Wilks(len(nested.null), False).sigma(delta)))]
 
-    def reduced(
-        self,
-        analysis: Analysis,
-        probes: Array,
-        widths: Sequence[float],
-        shared: Mapping[str, Normal],
-    ) -> Reduced:
+    def reduced(self, analysis: Analysis, probes: Array, widths: Array, shared: Normals) -> Reduced:
         """With S(·) the Schur complement over the other parameters, today's information is A = S(L). A
         probe gains S(L + L_f) − A, which includes the degeneracies that it breaks.
         """
-        matrix, centers, origin = (
-            self.probe.over(analysis.free),
-            self.probe.centers,
-            analysis.origin,
-        )
-        totals = linalg.marginal(
-            np.concatenate([matrix[None], matrix + probes]), len(origin)
-        ).matrix
+        matrix, centers = self.probe.over(analysis.free), self.probe.centers
+        origin, stack = analysis.origin, np.concatenate([matrix[None], matrix + probes])
+        totals = linalg.marginal(stack, len(origin)).matrix
         held = {name: value for name, value in analysis.held.items() if name in centers}
         if held and not centers.keys().isdisjoint(origin):
             centers = operations.FixedAt(self.probe, held).centers
@@ -119,26 +96,18 @@ class Matrix(Data):
         information = information + precision / np.square(widths)[:, None, None]
         follow = linalg.solve(information[:, k:, k:], pull[:, k:])
         before, after = (linalg.marginal(x, k).matrix for x in (information, information + gain))
-        return Reduced(
-            before, pull[:, :k] - linalg.times(information[:, :k, k:], follow), after - before
-        )
+        pull = pull[:, :k] - linalg.times(information[:, :k, k:], follow)
+        return Reduced(before, pull, after - before)
 
     def check_simulable(self, analysis: Analysis) -> None:
         """A matrix is its own real likelihood."""
 
 
-def _settled(
-    given: Probe,
-    tested: tuple[str, ...],
-    named: tuple[str, ...],
-    held: tuple[tuple[str, float], ...],
-) -> Probe:
+def _settled(given: Probe, tested: Names, named: Names, held: Items) -> Probe:
     """The plain matrix, in terms of the parameters that the models name."""
-    probe, basis = (
-        with_dark_energy(given, tested) if sets_scale(given.names) else given,
-        (*named, *dict(held)),
-    )
-    check_spelling(probe.names, basis, "current.rename")
+    probe = with_dark_energy(given, tested) if sets_scale(given.names) else given
+    basis = (*named, *dict(held))
+    parameters.check_spelling(probe.names, basis, "current.rename")
     check_models(probe, tested, "current.independent_of")
     probe = operations.converted(probe.plain(), basis, {})
     if unnamed := {name: x for name, x in held if name in probe.names and name not in named}:
@@ -153,9 +122,7 @@ def _settled(
     return probe
 
 
-def _gaussian(
-    probe: Probe, named: tuple[str, ...], kept: tuple[str, ...], center: tuple[float, ...]
-) -> Marginal:
+def _gaussian(probe: Probe, named: Names, kept: Names, center: tuple[float, ...]) -> Marginal:
     matrix = operations.Kept(probe, kept).matrix
     gaussian = Gaussian(Probe(kept, matrix, checked_center(kept, center)), named)
     gaussian.is_shareable = probe.is_shareable

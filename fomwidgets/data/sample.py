@@ -55,7 +55,7 @@ def best_fit(likelihood: Likelihood, model: Model) -> Fit:
         )
     rows = [*map(names.index, free)]
     gaussian = Fisher.from_slopes(free, slopes[rows].T, point[rows])
-    labelled = Survey(gaussian, Provenance(data=likelihood.contains), {})
+    labelled = Survey(gaussian, Provenance(data=likelihood.contains + likelihood.observations), {})
     return Fit(float(residuals @ residuals) - 2 * likelihood.ln_peak, labelled)
 
 

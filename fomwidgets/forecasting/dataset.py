@@ -1,6 +1,6 @@
 """The Dataset that a forecast returns: its variables, axes and labels."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any, TypeVar
 
 import numpy as np
@@ -20,10 +20,11 @@ SIGMA_LEVELS = (3.0, 5.0)
 
 _AXES = ("probe", "prior_width", "floor")
 _GRID = _AXES[:2]
+_BY_TRUTH = (*_GRID, "truth")
 _ALWAYS = {
     "decisiveness": (_GRID, "P(|ln B01| > threshold)"),
     "expected_evidence": (_AXES, "expected ln B in favour of the true model"),
-    "outcome_probability": ((*_GRID, "truth", "rival", "verdict"), "P(verdict | truth)"),
+    "outcome_probability": ((*_BY_TRUTH, "rival", "verdict"), "P(verdict | truth)"),
     "ln_b01_now": (("prior_width", "rival"), "today's ln B01"),
     "model_probability": (("prior_width", "truth"), "the chance that each model is true"),
     "detf_fom": (("probe",), "1/sqrt(det C) of the tested parameters, probe alone"),
@@ -37,19 +38,10 @@ _VARIABLES = _ALWAYS | {
     "decisiveness_error": (_GRID, "1 sigma error, from sampling and from the method"),
     "expected_evidence_error": (_AXES, "1 sigma error, from sampling and from the method"),
     "ln_b01_now_error": (("prior_width", "rival"), "1 sigma error"),
-    "verdict_probability": (
-        (*_GRID, "truth", "winner"),
-        "P(a decisive verdict for winner | truth)",
-    ),
+    "verdict_probability": ((*_BY_TRUTH, "winner"), "P(a decisive verdict for winner | truth)"),
     "win_probability": ((*_GRID, "winner"), "P(a decisive verdict for winner)"),
-    "ln_b01_histogram": (
-        (*_GRID, "truth", "bin"),
-        "P(ln B01 against the best rival is in the bin | truth)",
-    ),
-    "ln_b01_extent": (
-        (*_GRID, "truth", "end"),
-        "the least and the greatest ln B01 that were drawn",
-    ),
+    "ln_b01_histogram": ((*_BY_TRUTH, "bin"), "P(bin | truth) of ln B01 against the best rival"),
+    "ln_b01_extent": ((*_BY_TRUTH, "end"), "the least and the greatest ln B01 that were drawn"),
     "delta_chi2_now": (("rival",), "the first model's least chi-squared today, less the rival's"),
     "sigma_now": (("rival",), "today's significance against the first model"),
     "delta_chi2": (("probe", "rival"), "the median future difference in chi-squared"),
@@ -61,21 +53,10 @@ _UTILITY = (_GRID, "an expected utility, or its 1 sigma sampling error")
 
 
 def labelled(
-    values: Mapping[str, Array],
-    probes: Sequence[str],
-    models: Sequence[str],
-    widths: Array,
-    floors: Array,
-    attrs: dict[str, Any],
+    values: Mapping[str, Array], grid: dict[str, Any], models: list[str], attrs: dict[str, Any]
 ) -> xr.Dataset:
-    """Name the axes. There is a ``rival`` axis only with more than two models."""
-    axes = {
-        "probe": probes,
-        "prior_width": widths,
-        "floor": floors,
-        "truth": models,
-        "verdict": jeffreys.VERDICTS,
-    }
+    """Name the axes beyond the `grid` of probes, widths and floors. Only many models have a ``rival``."""
+    axes = grid | {"truth": models, "verdict": jeffreys.VERDICTS}
     if len(models) > 2:
         axes["rival"] = models[1:]
     if "draws" in values:
@@ -83,7 +64,7 @@ def labelled(
     if "sigma" in values:
         axes["level"] = SIGMA_LEVELS
     if len(models) == 1:
-        axes, attrs = {name: axes[name] for name in _AXES}, attrs | {"compares": "nothing"}
+        axes, attrs = grid, attrs | {"compares": "nothing"}
     variables = {}
     for name in [name for name in _VARIABLES | dict(values) if name in values]:
         dims, meaning = _VARIABLES.get(name, _UTILITY)
@@ -109,9 +90,7 @@ def is_of_one_model(result: object) -> bool:
 def require_variables(result: object, *names: str) -> None:
     """Refuse anything but a Dataset that has these."""
     if is_of_one_model(result):
-        raise InputError(
-            "This needs a forecast of two or more models. Read this one's utilities by name."
-        )
+        raise InputError("This needs two or more models. Read this forecast's utilities by name.")
     if not isinstance(result, xr.Dataset) or not all(name in result for name in names):
         raise InputError("This needs the Dataset that forecast() returns, with all its variables.")
 
@@ -125,9 +104,7 @@ def with_all_axes(result: xr.Dataset) -> xr.Dataset:
     result = folded(result)
     for axis in _AXES:
         if axis not in result.dims:
-            along = [
-                name for name in result.data_vars if axis in _VARIABLES.get(str(name), _UTILITY)[0]
-            ]
+            along = [x for x in result.data_vars if axis in _VARIABLES.get(str(x), _UTILITY)[0]]
             result = result.drop_vars([*along, axis]).assign(result[along].expand_dims(axis))
     return result.transpose(*_AXES, ...)
 
@@ -139,6 +116,5 @@ def _coordinates(axes: Mapping[str, Any]) -> xr.Coordinates:
         labels = np.asarray(values)
         index = pd.Index(labels, object if labels.dtype.kind == "U" else None, name=name)
         indexes[name] = PandasIndex(index, name, labels.dtype)
-    return xr.Coordinates(
-        {name: index.create_variables()[name] for name, index in indexes.items()}, indexes
-    )
+    variables = {name: index.create_variables()[name] for name, index in indexes.items()}
+    return xr.Coordinates(variables, indexes)

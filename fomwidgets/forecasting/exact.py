@@ -20,10 +20,10 @@ from fomwidgets.core.linalg import Array
 from fomwidgets.data.base import Nested, Reduced
 from fomwidgets.forecasting import quadratic_form
 
-GAIN_AT_NULL, LN_B_AT_NULL = (
-    "gain at the null",
-    "ln B01 at the null",
-)  # names that no utility can have
+Variables = dict[str, Array]  # of a result, by name
+
+# These are names that no utility can have.
+GAIN_AT_NULL, LN_B_AT_NULL = "gain at the null", "ln B01 at the null"
 
 
 @dataclass(frozen=True)
@@ -48,10 +48,8 @@ class Law:
     def moments(self) -> tuple[Array, Array]:
         """The mean and standard deviation of ln B01, each of shape (..., 2)."""
         variance, mean = self._normals()
-        return (
-            self.ceiling[..., None] - (variance + mean**2).sum(-1) / 2,
-            np.sqrt((variance * (variance / 2 + mean**2)).sum(-1)),
-        )
+        spread = np.sqrt((variance * (variance / 2 + mean**2)).sum(-1))
+        return self.ceiling[..., None] - (variance + mean**2).sum(-1) / 2, spread
 
     def _normals(self) -> tuple[Array, Array]:
         growth = 1 + self.gain
@@ -60,22 +58,15 @@ class Law:
         return variance, np.stack([self.offset / root, self.offset * root], axis=-2)
 
 
-def solve(
-    information: Array, pull: Array, gain: Array, prior_mean: Array, prior_sigma: Array
-) -> tuple[Array, Law, Array]:
-    """Return today's ln B01, shape (widths,); the future's law, shape (probes, widths); and the
-    matrices that take parameters to modes, shape (probes, widths, k, k).
+def solved(reduced: Reduced, pair: Nested, widths: Array) -> tuple[Array, Law, Variables]:
+    """Today's ln B01, shape (widths,); the future's law, shape (probes, widths); and that law as variables.
 
-    All vectors are measured from the null.
-
-    Parameters
-    ----------
-    information, pull : (widths or 1, k, k), (widths or 1, k)
-        Today's likelihood of the tested parameters, as A and A φ̂.
-    gain : (probes, widths or 1, k, k)
-        What each probe adds to A.
-    prior_mean, prior_sigma : (k,), (widths, k)
+    Among those, ``mode_axis`` has the matrices that take parameters, measured from the null, to modes.
     """
+    information, pull, gain = reduced
+    prior_mean = np.array([pair.tested[name].mean - null for name, null in pair.null.items()])
+    prior_sigma = widths[:, None] * [prior.sigma for prior in pair.tested.values()]
+
     # In units of the prior's sigma, the prior's precision is the identity.
     shift = prior_mean / prior_sigma
     try:
@@ -97,23 +88,13 @@ def solve(
     over_rows(_rotate_to_modes, *rows, microseconds=0.015 * k**3)
     gains = (factors**2).sum(-1)
     law = Law(ceiling_now + np.log1p(gains).sum(-1) / 2, gains, carried[..., 0])
-    return ln_b01_now, law, carried[..., 1:]
-
-
-def solved(reduced: Reduced, pair: Nested, widths: Array) -> tuple[Array, Law, dict[str, Array]]:
-    """Today's ln B01, the law of the future one, and that law as the variables of a result."""
-    ln_b01_now, law, axes = solve(
-        *reduced,
-        prior_mean=np.array([pair.tested[name].mean - null for name, null in pair.null.items()]),
-        prior_sigma=widths[:, None] * [prior.sigma for prior in pair.tested.values()],
-    )
-    modes = {"mode_gain": law.gain, "mode_offset": law.offset, "mode_axis": axes}
+    modes = {"mode_gain": gains, "mode_offset": law.offset, "mode_axis": carried[..., 1:]}
     return ln_b01_now, law, {"ln_b01_ceiling": law.ceiling, **modes}
 
 
 def variables(
     ln_b01_now: Array, law: Law, prior: Array, floors: Array, threshold: float, error: float
-) -> dict[str, Array]:
+) -> Variables:
     """D, E, today's odds and the chance of each band; with errors, if today's ln B01 has an `error`."""
     found = _variables(ln_b01_now, law, prior, floors, threshold)
     if not error:
@@ -128,35 +109,30 @@ def variables(
     }
 
 
-def _variables(
-    ln_b01_now: Array, law: Law, prior: Array, floors: Array, threshold: float
-) -> dict[str, Array]:
-    ln_odds = ln_b01_now + np.log(prior[0] / prior[1])
+def _variables(now: Array, law: Law, prior: Array, floors: Array, threshold: float) -> Variables:
+    ln_odds = now + np.log(prior[0] / prior[1])
     model_probability = np.exp(-np.logaddexp(0, ln_odds[:, None] * [-1, 1]))
 
     # The usual threshold is one of Jeffreys' edges: evaluate each point once.
-    edges = len(jeffreys.EDGES)
     points = list(dict.fromkeys([*jeffreys.EDGES, -threshold, threshold, *floors.tolist()]))
     column = {point: i for i, point in enumerate(points)}
     _, above, floored_mean = law.at(np.array(points))
 
     decisive = 1 - above[..., column[-threshold]] + above[..., column[threshold]]
     signed = (model_probability * [1, -1])[:, None, :]
-    bands = np.ones((*above.shape[:-1], edges + 1))
-    bands[..., 1:] = above[..., :edges]
-    bands[..., :-1] -= above[..., :edges]
+    bands = np.diff(-above[..., : len(jeffreys.EDGES)], prepend=-1, append=0)
     return {
         "decisiveness": (model_probability * decisive).sum(-1).clip(0, 1),
         "expected_evidence": (signed @ floored_mean)[..., 0, [column[x] for x in floors.tolist()]],
         "outcome_probability": bands.clip(0, 1),
-        "ln_b01_now": ln_b01_now,
+        "ln_b01_now": now,
         "model_probability": model_probability,
     }
 
 
 def with_nearest_law(
-    values: dict[str, Array], moments: Sequence[tuple[Array, Array]], widths: Array, pair: Nested
-) -> dict[str, Array]:
+    values: Variables, moments: Sequence[tuple[Array, Array]], widths: Array, pair: Nested
+) -> Variables:
     """Give a sampled result the modes of the nearest Gaussian problem, for the plane and the special cases.
 
     That has the `moments` of today's posterior at each width, and the probe's gain at the null. Its

@@ -26,6 +26,7 @@ from fomwidgets.data.base import Analysis
 from fomwidgets.data.kinds import Current
 from fomwidgets.data.matrix import Matrix
 from fomwidgets.forecasting import dataset, exact
+from fomwidgets.forecasting.exact import Variables
 from fomwidgets.forecasting.problem import Problem
 from fomwidgets.forecasting.question import Question, Truth
 from fomwidgets.forecasting.sampling import engine
@@ -36,6 +37,10 @@ from fomwidgets.forecasting.sampling.utilities import NAMED
 from fomwidgets.forecasting.significance import future_delta_chi2
 from fomwidgets.posterior.cells import Posterior
 from fomwidgets.posterior.refinement import Posteriors
+
+Labels = Sequence[str]
+Widths = Sequence[float]
+Probes = list[tuple[str, Probe]]
 
 # The 1σ sampling errors in D and E at which the draws stop doubling.
 _LINEAR_TARGETS, _TARGETS = (0.001, 0.01), (0.003, 0.05)
@@ -173,11 +178,14 @@ class Forecaster:
 
     def result(self, question: Question, executor: Any = None) -> xr.Dataset:
         """The whole result, which carries its question."""
-        return self._carrying(self.part(question, executor=executor), question)
+        return self.with_question(self.part(question, executor=executor), question)
 
     def with_question(self, part: xr.Dataset, question: Question) -> xr.Dataset:
         """A part that carries its question, so that it can be saved and computed again."""
-        return self._carrying(part.copy(), question)
+        asked = Asked(question, self.inputs(question), question.fingerprints())
+        result = part.assign_attrs(inputs=asked.text)
+        result.encoding = part.encoding | {"asked": asked}
+        return result
 
     def inputs(self, question: Question) -> str:
         """The question as text. It has a chain as its fit, and a user's function as its posteriors."""
@@ -193,11 +201,7 @@ class Forecaster:
         return to_json(replace(call, arguments=(probes,)))
 
     def part(
-        self,
-        question: Question,
-        probes: Sequence[str] = (),
-        widths: Sequence[float] = (),
-        executor: Any = None,
+        self, question: Question, probes: Labels = (), widths: Widths = (), executor: Any = None
     ) -> xr.Dataset:
         """The result for some of the probes and prior widths, or else all, without its question.
 
@@ -206,59 +210,33 @@ class Forecaster:
         problem, is_exact = self.problem(question), self.is_exact(question)
         labels, widths = probes or list(problem.probes), widths or question.prior_width
         mismatch = problem.mismatch(labels, widths)
-        values = (
-            _exact(problem, labels, widths)
-            if is_exact
-            else self._sampled(problem, labels, widths, executor)
-        )
+        if is_exact:
+            values = _exact(problem, labels, np.array(widths))
+        else:
+            values = self._sampled(problem, labels, np.array(widths), executor)
         values |= problem.delta_chi2()
         if question.significance:
             values |= future_delta_chi2(problem, labels, np.array(dataset.SIGMA_LEVELS))
         values["detf_fom"] = np.array([problem.detf_fom[label] for label in labels])
+        attrs = _attributes(problem, is_exact, has_modes="mode_gain" in values)
+        if mismatch is not None:
+            attrs["w_mismatch"] = mismatch
+        axes = {"probe": labels, "prior_width": widths, "floor": question.floor}
+        return dataset.labelled(values, axes, [model.name for model in problem.models], attrs)
 
-        method = "exact" if is_exact else "simulated" if question.simulate else "sampled"
-        attrs = {"threshold": question.threshold} | problem.treatment() | question.statement()
-        attrs["cautions"] = "\n".join(map(str, problem.cautions))
-        attrs["method"] = f"{method} from a given truth" if question.truth else method
-        listed = {label: question.probes[label].probe.provenance for label in problem.probes}
-        notes: dict[str, Any] = {
-            "years": {label: x.year for label, x in listed.items() if x.year},
-            "marks": {
-                label: x.mark for label, x in listed.items() if (x.status or x.misses) and x.mark
-            },
-            "null": problem.nested.null if problem.nested and "mode_gain" in values else {},
-        }
-        attrs |= {key: json.dumps(x, ensure_ascii=False) for key, x in notes.items() if x}
-        attrs |= {} if mismatch is None else {"w_mismatch": mismatch}
-        models = [model.name for model in problem.models]
-        return dataset.labelled(
-            values, labels, models, np.array(widths), np.array(question.floor), attrs
-        )
-
-    def _carrying(self, result: xr.Dataset, question: Question) -> xr.Dataset:
-        asked = Asked(question, self.inputs(question), question.fingerprints())
-        result.attrs["inputs"], result.encoding["asked"] = asked.text, asked
-        return result
-
-    def _sampled(
-        self, problem: Problem, labels: Sequence[str], widths: Sequence[float], executor: Any
-    ) -> dict[str, Array]:
+    def _sampled(self, problem: Problem, labels: Labels, widths: Array, executor: Any) -> Variables:
         """Today's odds, and the mean and error of D, E and each utility."""
-        question, prior, nested = (
-            problem.question,
-            prior_probabilities(problem.models),
-            problem.nested,
-        )
+        question, nested = problem.question, problem.nested
+        prior = prior_probabilities(problem.models)
         if question.simulate:
             _check_simulable(problem, labels)
         if problem.is_linear:
             probes, todays = _reduced(problem, labels, widths)
         else:
             probes = [(label, x) for label in labels for x in problem.probes[label].versions]
-            todays = [problem.today(width) for width in widths]
-        utilities = {x: NAMED[x] for x in ["best_model_probability"] if len(prior) > 2} | {
-            **question.utility
-        }
+            todays = [*map(problem.today, widths.tolist())]
+        usual = ["best_model_probability"] if len(prior) > 2 else []
+        utilities = {name: NAMED[name] for name in usual} | dict(question.utility)
         job = engine.Job(
             probes,
             todays,
@@ -278,40 +256,49 @@ class Forecaster:
             return {x: values[x] for x in ("draws", *utilities, *(f"{x}_error" for x in utilities))}
 
         rivals = slice(None) if len(prior) > 2 else 0
-        values["ln_b01_now"] = np.array([x.ln_evidence[0] - x.ln_evidence[1:] for x in todays])[
-            :, rivals
-        ]
+        ln_evidence = np.array([today.ln_evidence for today in todays])
+        values["ln_b01_now"] = (ln_evidence[:, :1] - ln_evidence[:, 1:])[:, rivals]
         values["ln_b01_now_error"] = np.array([today.ln_b_error for today in todays])[:, rivals]
         values["model_probability"] = np.array([today.shares(prior) for today in todays])
-        moments = [today.posteriors[1].moments for today in todays] if nested else []
-        return (
-            exact.with_nearest_law(values, moments, np.array(widths), nested) if nested else values
-        )
+        if not nested:
+            return values
+        moments = [today.posteriors[1].moments for today in todays]
+        return exact.with_nearest_law(values, moments, widths, nested)
 
 
-def _exact(problem: Problem, labels: Sequence[str], widths: Sequence[float]) -> dict[str, Array]:
+def _attributes(problem: Problem, is_exact: bool, has_modes: bool) -> dict[str, Any]:
+    """What a result says of its question, of how that was answered, and of each probe."""
+    question = problem.question
+    method = "exact" if is_exact else "simulated" if question.simulate else "sampled"
+    attrs = {"threshold": question.threshold} | problem.treatment() | question.statement()
+    attrs["cautions"] = "\n".join(map(str, problem.cautions))
+    attrs["method"] = f"{method} from a given truth" if question.truth else method
+    listed = {label: question.probes[label].provenance for label in problem.probes}
+    years = {label: x.year for label, x in listed.items() if x.year}
+    marks = {label: x.mark for label, x in listed.items() if (x.status or x.misses) and x.mark}
+    null = problem.nested.null if problem.nested and has_modes else {}
+    notes = {"years": years, "marks": marks, "null": null}
+    return attrs | {key: json.dumps(x, ensure_ascii=False) for key, x in notes.items() if x}
+
+
+def _exact(problem: Problem, labels: Labels, widths: Array) -> Variables:
     question, nested = problem.question, problem.nested
     assert nested is not None
     matrices = np.array([problem.probes[label].matrix for label in labels])
     reduced = problem.data.reduced(problem, matrices, widths, nested.shared)
-    now, law, modes = exact.solved(reduced, nested, np.array(widths))
+    now, law, modes = exact.solved(reduced, nested, widths)
     settings = prior_probabilities(problem.models), np.array(question.floor), question.threshold
     return exact.variables(now, law, *settings, problem.data.error) | modes
 
 
-def _reduced(
-    problem: Problem, labels: Sequence[str], widths: Sequence[float]
-) -> tuple[list[tuple[str, Probe]], list[Today]]:
+def _reduced(problem: Problem, labels: Labels, widths: Array) -> tuple[Probes, list[Today]]:
     """Linear probes and Gaussian data, in the named parameters alone."""
     names, origin = tuple(problem.origin), np.array([*problem.origin.values()])
     matrices = np.array([problem.probes[label].matrix for label in labels])
     information, pull, gain = problem.data.reduced(problem, matrices, widths, {})
-    gains, information = (
-        root @ root.mT for root in map(linalg.square_root, (gain[:, 0], information))
-    )
-    probes = [
-        (label, Probe(names, x, origin.copy())) for label, x in zip(labels, gains, strict=True)
-    ]
+    roots = linalg.square_root(gain[:, 0]), linalg.square_root(information)
+    gains, information = (root @ root.mT for root in roots)  # without their rounding
+    probes = [(label, Probe(names, gains[i], origin.copy())) for i, label in enumerate(labels)]
     pairs = zip(information, origin + linalg.solve(information, pull), strict=True)
     data = [_Reduced(Probe(names, matrix, center)) for matrix, center in pairs]
     stand_ins = [Analysis(x, problem.models, problem.cache) for x in data]
@@ -325,7 +312,7 @@ class _Reduced(Matrix):
         return self
 
 
-def _check_simulable(problem: Problem, labels: Sequence[str]) -> None:
+def _check_simulable(problem: Problem, labels: Labels) -> None:
     problem.data.check_simulable(problem)
     if plain := [label for label in labels if not problem.probes[label].probe.models]:
         raise InputError(

@@ -10,21 +10,13 @@ from itertools import combinations, product
 import numpy as np
 
 from fomwidgets.chains.chain import Chain
-from fomwidgets.core import entries, equation_of_state, linalg, operations
+from fomwidgets.core import entries, equation_of_state, linalg, operations, parameters
 from fomwidgets.core.cache import Cache
 from fomwidgets.core.checks import repeated
 from fomwidgets.core.errors import Caution, InputError, about, quoted, unknown
 from fomwidgets.core.linalg import Array
 from fomwidgets.core.models import Model
-from fomwidgets.core.parameters import (
-    CONVERTIBLE,
-    HELD_BY_DEFAULT,
-    check_spelling,
-    check_suspects,
-    is_cosmological,
-    sets_scale,
-    varies,
-)
+from fomwidgets.core.parameters import CONVERTIBLE, HELD_BY_DEFAULT, sets_scale, varies
 from fomwidgets.core.priors import Uniform, is_within
 from fomwidgets.core.probe import Probe, Unmodelled, check_models, with_held
 from fomwidgets.core.record import Missing
@@ -32,7 +24,7 @@ from fomwidgets.core.ties import TiedRange
 from fomwidgets.cosmology.physics.cmb_matrices import with_dark_energy
 from fomwidgets.cosmology.physics.plain_matrices import Rematched, bent
 from fomwidgets.cosmology.surveys.catalogue import Catalogue
-from fomwidgets.data.base import Analysis
+from fomwidgets.data.base import Analysis, Items, Names
 from fomwidgets.forecasting.question import Question
 from fomwidgets.forecasting.sampling.futures import Today
 
@@ -41,20 +33,18 @@ _MOST_MISMATCH = 0.002  # assumed: about the best error of any survey on a dista
 # Our surveys lack these unless they are needed, since a user's sum with a CMB matrix would marginalize them.
 _USUALLY_LEFT_OUT = {"neff": HELD_BY_DEFAULT["neff"], "alens": 1.0}
 
-Items = tuple[tuple[str, float], ...]
-
 
 @dataclass(frozen=True)
 class Frame:
     """All that a probe must know of a problem. A matrix with no center is converted `near` today's data."""
 
-    free: tuple[str, ...]
-    tested: tuple[str, ...]
-    named: tuple[str, ...]
+    free: Names
+    tested: Names
+    named: Names
     held: Items
     near: Items
     spelling: tuple[tuple[str, str], ...]
-    contains: tuple[str, ...]
+    contains: Names
     is_own: bool
     is_gaussian: bool
     has_history: bool
@@ -86,7 +76,7 @@ class Aligned:
             probe = entries.counted_once(probe, self._strength)
         self.probe = whole = self._extended(probe)
         self.alone = self._over_free(whole)
-        check_suspects(whole.names, frame.free + frame.named, "rename")
+        parameters.check_suspects(whole.names, frame.free + frame.named, "rename")
         check_models(whole, frame.tested, "independent_of")
         if probe.parts:
             # The user's own data may hold any published ones.
@@ -108,9 +98,8 @@ class Aligned:
         may_bend = sets_scale(self.probe.names) and not frame.is_gaussian
         for probe in map(self._converted, bent(self.probe) if may_bend else [self.probe]):
             kept = tuple(name for name in probe.names if name in self._shared)
-            found.append(
-                probe if kept == probe.names else operations.Kept(probe, kept).simplified()
-            )
+            is_whole = kept == probe.names
+            found.append(probe if is_whole else operations.Kept(probe, kept).simplified())
         if frame.has_history and not self.probe.follows_history:
             found.append(Rematched(found[0]))
         return found
@@ -127,7 +116,8 @@ class Aligned:
     def _converted(self, probe: Probe) -> Probe:
         free = self._frame.free
         if not {*probe.names} <= {*self._shared}:
-            check_spelling(probe.names, self._shared + CONVERTIBLE * is_cosmological(free))
+            usual = CONVERTIBLE if parameters.is_cosmological(free) else ()
+            parameters.check_spelling(probe.names, self._shared + usual)
             probe = operations.converted(probe, self._shared, dict(self._frame.near))
         if {*probe.names}.isdisjoint(free):
             raise InputError(
@@ -141,9 +131,8 @@ class Aligned:
     def _over_free(self, probe: Probe) -> Array:
         probe, free = self._converted(probe.plain()), self._frame.free
         own = tuple(name for name in probe.names if name not in self._shared)
-        return (
-            linalg.marginal(probe.over(free + own), len(free)).matrix if own else probe.over(free)
-        )
+        matrix = probe.over(free + own)
+        return linalg.marginal(matrix, len(free)).matrix if own else matrix
 
     def _strength(self, probe: Probe) -> tuple[float, float]:
         """A probe's figure of merit; and, for those with none, its information on each parameter."""
@@ -164,55 +153,56 @@ class Problem(Analysis):
     """
 
     def __init__(self, question: Question, cache: Cache) -> None:
-        self.question, given = question, {k: x.probe for k, x in question.probes.items()}
-        centers = [probe.fiducial for probe in given.values()]
+        self.question = question
+        centers = [x.probe.fiducial for x in question.probes.values()]
         super().__init__(question.data, question.models, cache, centers, max(question.prior_width))
         self._check_size()
-        data, near = self.data, (x for x in self.data.fiducial.items() if not np.isnan(x[1]))
-        names = self.free, self.tested, self.named
-        values = tuple(self.held.items()), tuple(near), tuple(self.spelling.items())
-        traits = data.is_own, data.is_gaussian, any(model.w for model in self.models)
-        frame = Frame(*names, *values, data.contains, *traits)
+        self.is_gaussian = self.data.is_gaussian
+        self.probes, self.left_out = self._aligned(self._frame())
+        alone = np.array([x.alone for x in self.probes.values()])
+        merits = linalg.figure_of_merit(alone, len(self.tested))
+        self.detf_fom = dict(zip(self.probes, merits, strict=True))
+        self._probed = dict.fromkeys(x.probe.names for x in self.probes.values())
+        for name in self.tested:
+            if not varies(name, self.data.names) and not self._is_probed(name):
+                raise InputError(
+                    f"The models differ in {name!r}, which is in neither today's data "
+                    f"({quoted(self.data.names)}) nor any probe.",
+                    "models",
+                    "Check its spelling, or pass models= that differ in these parameters.",
+                )
 
-        self.probes: dict[str, Aligned] = {}
-        self.left_out: dict[str, str] = {}
-        for label, probe in given.items():
+    def _frame(self) -> Frame:
+        data, has_history = self.data, any(model.w for model in self.models)
+        near = tuple((name, x) for name, x in data.fiducial.items() if not np.isnan(x))
+        values = tuple(self.held.items()), near, tuple(self.spelling.items())
+        of_data = data.contains + data.observations, data.is_own, data.is_gaussian
+        return Frame(self.free, self.tested, self.named, *values, *of_data, has_history)
+
+    def _aligned(self, frame: Frame) -> tuple[dict[str, Aligned], dict[str, str]]:
+        given, aligned, left_out = self.question.probes, {}, dict[str, str]()
+        for label, fisher in given.items():
             with about(f"Probe {label!r}"):
                 try:
-                    self.probes[label] = cache(Aligned, probe, frame)
+                    aligned[label] = self.cache(Aligned, fisher.probe, frame)
                 except Unmodelled as error:
-                    is_optional = isinstance(question.probes, Catalogue) and probe.is_shareable
-                    if not is_optional or len(self.left_out) + 1 == len(given):
+                    is_optional = isinstance(given, Catalogue) and fisher.probe.is_shareable
+                    if not is_optional or len(left_out) + 1 == len(given):
                         raise
-                    self.left_out[label] = error.problem
-        matrices = np.array([x.alone for x in self.probes.values()])
-        merits = linalg.figure_of_merit(matrices, len(self.tested))
-        self.detf_fom = dict(zip(self.probes, merits, strict=True))
-        self._theirs = {x.probe.names: None for x in self.probes.values()}
-        if absent := [
-            n
-            for n in self.tested
-            if not any(varies(n, x) for x in (self.data.names, *self._theirs))
-        ]:
-            raise InputError(
-                f"The models differ in {absent[0]!r}, which is in neither today's data "
-                f"({quoted(self.data.names)}) nor any probe.",
-                "models",
-                "Check its spelling, or pass models= that differ in these parameters.",
-            )
+                    left_out[label] = error.problem
+        return aligned, left_out
+
+    def _is_probed(self, name: str) -> bool:
+        return any(varies(name, names) for names in self._probed)
 
     def treatment(self) -> dict[str, str]:
         """Which parameters were held in some probe, matched between the data and a probe, or marginalized."""
-        theirs = tuple(dict.fromkeys(name for names in self._theirs for name in names))
-        held = (item for item in self.held.items() if any(varies(item[0], x) for x in self._theirs))
+        theirs = tuple(dict.fromkeys(name for names in self._probed for name in names))
         matched = [name for name in self.free if varies(name, (*theirs, *self.held))]
-        alone = [
-            n
-            for n in self.given.sampled(self)
-            if not varies(n, (*matched, *self.named, *self.held))
-        ]
+        used = (*matched, *self.named, *self.held)
+        alone = [name for name in self.given.sampled(self) if not varies(name, used)]
         alone += [name for name in theirs if not varies(name, (*self.free, *self.held))]
-        fixed = ", ".join(f"{name} = {value:g}" for name, value in held)
+        fixed = ", ".join(f"{n} = {x:g}" for n, x in self.held.items() if self._is_probed(n))
         return {"fixed": fixed, "matched": ", ".join(matched), "marginalized": ", ".join(alone)}
 
     @property
@@ -223,9 +213,9 @@ class Problem(Analysis):
             labels = [label for label, x in self.left_out.items() if x == reason]
             yield Caution(f"The ranking leaves out {quoted(labels, most=3)}. {reason}")
         cmb = [label for label, probe in self.probes.items() if probe.is_carried]
-        if cmb := cmb + ["today's data"] * (
-            "w0" in self.data.names and not varies("w0", self.given.names)
-        ):
+        if "w0" in self.data.names and not varies("w0", self.given.names):
+            cmb.append("today's data")
+        if cmb:
             yield Caution(
                 f"{quoted(cmb, most=3)} held w0 and wa fixed, and looks like the CMB alone. It is carried to "
                 "them through the acoustic angle, so its lensing is approximate. If it holds other data "
@@ -238,12 +228,8 @@ class Problem(Analysis):
                 "on_new_sky",
                 "To count one whole, add survey.on_new_sky() in its place.",
             )
-        old = {
-            label: x
-            for label, probe in given.items()
-            if (x := probe.overlaps - {*self.data.contains})
-        }
-        if self.data.is_own and old:
+        unlisted = {label: x.overlaps - {*self.data.contains} for label, x in given.items()}
+        if self.data.is_own and (old := {label: x for label, x in unlisted.items() if x}):
             yield Caution(
                 f"Part of {quoted(old, most=3)} is already published, in "
                 f"{quoted(sorted(frozenset().union(*old.values())))}. Your data may hold that too, so "
@@ -252,11 +238,6 @@ class Problem(Analysis):
                 "If they do not, pass entry.without() for all of it, or name what they do hold, as in "
                 "entry.without('desi-dr2').",
             )
-
-    @property
-    def is_gaussian(self) -> bool:
-        """Whether today's data are."""
-        return self.data.is_gaussian
 
     @cached_property
     def is_linear(self) -> bool:
@@ -274,25 +255,20 @@ class Problem(Analysis):
         basis = np.linalg.qr(np.column_stack([np.ones(len(free)), free - free.mean(axis=0)]))[0]
         with np.errstate(all="ignore"):
             found = (x - x.mean(axis=0) for x in (probe.predict(values) for probe in modelled))
-            return all(
-                np.abs(x - basis @ (basis.T @ x)).max() < 1e-5 + 1e-10 * np.abs(x).max()
-                for x in found
-            )
+            bends = ((np.abs(x - basis @ (basis.T @ x)).max(), np.abs(x).max()) for x in found)
+            return all(bend < 1e-5 + 1e-10 * size for bend, size in bends)
 
     def today(self, width: float, on: Analysis | None = None) -> Today:
         """Each model's posterior at one prior width; or else `on` other data, which stand in for today's."""
         models, analysis = self.at_width(width), on or self
-        truths = {
-            i: self._truth(x.name) for i, x in enumerate(models) if x.name in self.question.truth
-        }
-        among = [*models, *(x for x in truths.values() if isinstance(x, Model))]
+        given = self.question.truth
+        truths = {i: self._truth(x) for i, x in enumerate(self.models) if x.name in given}
+        true_models = {i: x for i, x in truths.items() if isinstance(x, Model)}
+        among = [*models, *true_models.values()]
         sources = tuple(analysis.posteriors(model, among) for model in models)
-        others = (
-            (i, analysis.posteriors(x, among) if isinstance(x, Model) else x)
-            for i, x in truths.items()
-        )
+        others = truths | {i: analysis.posteriors(x, among) for i, x in true_models.items()}
         settings = tuple(self.held.items()), self.question.uncertainty, self.data.error
-        return self.cache(Today, sources, tuple(others), *settings)
+        return self.cache(Today, sources, tuple(others.items()), *settings)
 
     def delta_chi2(self) -> dict[str, Array]:
         """Today's Δχ² and σ, as variables of a result; none if today's data cannot be fitted."""
@@ -306,23 +282,21 @@ class Problem(Analysis):
 
         A large one is refused.
         """
-        inputs = {f"Probe {x!r}": self.probes[x].probe for x in labels} | {
-            "Today's data": self.data
-        }
         if not any(model.w for model in self.models):
             return None
-        if not (limited := [label for label, x in inputs.items() if not x.follows_history]):
+        limited = [f"Probe {x!r}" for x in labels if not self.probes[x].probe.follows_history]
+        if not limited and self.data.follows_history:
             return None
         worst = 0.0
         for posterior in (x for width in widths for x in self.today(width).posteriors):
             history = equation_of_state.history_in(posterior.named(posterior.cells.center))
             if history is not None:
-                worst = max(
-                    worst, (posterior.shares @ equation_of_state.mismatch(history) ** 2) ** 0.5
-                )
+                misses = equation_of_state.mismatch(history)
+                worst = max(worst, (posterior.shares @ misses**2) ** 0.5)
         if worst > _MOST_MISMATCH:
+            culprit = limited[0] if limited else "Today's data"
             raise InputError(
-                f"{limited[0]} knows only w0 and wa, and the best of those miss the distances of your "
+                f"{culprit} knows only w0 and wa, and the best of those miss the distances of your "
                 f"w(a) by {worst:.2%}, where the limit is {_MOST_MISMATCH:.1%}. Use today() and BAO or "
                 "supernova surveys, which follow any w(a)."
             )
@@ -340,8 +314,9 @@ class Problem(Analysis):
         first, *rivals = self.seen
         for rival, (name, value) in product(rivals, first.fixed.items()):
             prior = rival.priors.get(name)
-            is_box = isinstance(prior, Uniform) and not isinstance(prior, TiedRange)
-            if is_box and not is_within(value, prior.low, prior.high):  # type: ignore[union-attr]
+            if not isinstance(prior, Uniform) or isinstance(prior, TiedRange):
+                continue
+            if not is_within(value, prior.low, prior.high):
                 raise InputError(
                     f"Model {first.name!r} fixes {name!r} at {value:g}, outside the prior {prior} of "
                     f"{rival.name!r}. Widen that prior to hold it; or, if they are meant to be "
@@ -350,25 +325,22 @@ class Problem(Analysis):
 
     def _check_size(self) -> None:
         question, k = self.question, len(self.origin)
-        # E, the verdicts and the modes.
-        each = len(question.floor) + 7 * len(self.models) + k * (k + 2)
+        each = len(question.floor) + 7 * len(self.models) + k * (k + 2)  # E, verdicts and modes
         if (size := len(question.probes) * len(question.prior_width) * each) > MAX_NUMBERS:
             raise InputError(
                 f"The result would hold {size:,} numbers, and the limit is {MAX_NUMBERS:,}. "
                 "Use fewer probes, widths or floors in one call."
             )
 
-    def _truth(self, name: str) -> Model | Chain:
+    def _truth(self, model: Model) -> Model | Chain:
         """Where the true values of a model come from."""
-        model, source = next(x for x in self.models if x.name == name), self.question.truth[name]
+        name, source = model.name, self.question.truth[model.name]
         if isinstance(source, Missing):
             source()
         with about(f"The truth of model {name!r}"):
             if isinstance(source, Chain):
                 if not model.priors:
-                    raise InputError(
-                        "That model fixes every parameter. Give their values, not a chain."
-                    )
+                    raise InputError("That model fixes every parameter. Give values, not a chain.")
                 new = {n: x for n, x in self.spelling.items() if n in source.names}
                 return source.rename(new).keep(*model.priors)
             given = Model(name, source).renamed(self.spelling).parameters

@@ -35,6 +35,7 @@ Truth = Mapping[str, Chain | Missing | Mapping[str, float | Prior]]
 MAX_MODELS, MAX_DRAWS = 50, 10**10
 WIDTH_RANGE = (1e-8, 1e8)
 TRUTHS = ("best fit", "posterior")
+_OPTIONS = ("draws", "seed", "uncertainty", "simulate", "significance")
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,16 +101,15 @@ class Question:
     @property
     def missing(self) -> Missing | None:
         """What a question that was read from a file lacks, if it cannot be computed again."""
-        inputs = [*self.data.functions, *self.utility.values(), *self.truth.values()]
+        inputs = [self.data.missing(), *self.utility.values(), *self.truth.values()]
         inputs += [part.model for probe in self.probes.values() for part in probe.probe.models]
         inputs += [function for model in self.models for function in model.own_functions]
         return next((x for x in inputs if isinstance(x, Missing)), None)
 
     def fingerprints(self) -> dict[object, Any]:
         """What the user's functions give now, so that a change in a constant that they read is noticed."""
-        found: dict[object, Any] = {
-            x: Ties(x).fingerprint() for x in self.models if x.own_functions
-        }
+        tied = (model for model in self.models if model.own_functions)
+        found: dict[object, Any] = {model: Ties(model).fingerprint() for model in tied}
         parts = (part for probe in self.probes.values() for part in probe.probe.models)
         found |= {x: x.model.has_changed() for x in parts if hasattr(x.model, "has_changed")}
         return found | ({self.current: own} if (own := self.data.fingerprint()) else {})
@@ -134,9 +134,6 @@ class Question:
         if self.truth:
             given["truth"] = {name: _truth_record(name, x) for name, x in self.truth.items()}
         return Call("forecast", (self.probes,), given)
-
-
-_OPTIONS = ("draws", "seed", "uncertainty", "simulate", "significance")
 
 
 def _truth_record(name: str, source: Any) -> Any:
@@ -168,9 +165,7 @@ def _models(given: Any) -> tuple[Model, ...]:
         return given.models
     models = tuple(given) if isinstance(given, Iterable) else (given,)
     if not 1 <= len(models) <= MAX_MODELS or not all(isinstance(m, Model) for m in models):
-        raise InputError(
-            f"There must be 1 to {MAX_MODELS} models, each a Model, the simplest first."
-        )
+        raise InputError(f"Give 1 to {MAX_MODELS} models, each a Model, the simplest first.")
     if twice := repeated(model.name for model in models):
         raise InputError(f"The models do not differ in name: two are {twice[0]!r}. Rename one.")
     return models
@@ -197,19 +192,17 @@ def _levels(uncertainty: Any) -> tuple[str, ...]:
 def _truth(truth: Any, question: Question) -> Truth:
     if truth is None:
         return {}
-    example = 'as in {"w0waCDM": {"w0": Normal(-1, 0.1), "wa": 0}}'
     kinds = (Mapping, Chain, Missing)
     if not isinstance(truth, Mapping) or not all(isinstance(x, kinds) for x in truth.values()):
         raise InputError(
-            f"truth must map a model's name to a Chain or to its parameters, {example}."
+            "truth must map a model's name to a Chain or to its parameters, as in "
+            '{"w0waCDM": {"w0": Normal(-1, 0.1), "wa": 0}}.'
         )
     names = [model.name for model in question.models]
     if strange := [name for name in truth if name not in names]:
         raise unknown("model", strange[0], names)
     if truth and question.simulate:
-        raise InputError(
-            "A full simulation draws the truth from today's posterior. Leave truth= out."
-        )
+        raise InputError("A simulation draws the truth from today's posterior. Leave truth= out.")
     if len(truth) > 1 and "model" not in question.uncertainty:
         raise InputError(
             f'With "model" left out of uncertainty one model is true, but truth names {quoted(truth)}. '
@@ -247,7 +240,6 @@ def _axis(values: Any, name: str) -> tuple[float, ...]:
         axis = np.empty(0)
     if axis.ndim != 1 or not axis.size:
         raise InputError(f"{name} must be a number or a list of numbers, not {values!r}.")
-    if len(set(axis.tolist())) < len(axis):
-        unique, counts = np.unique(axis, return_counts=True)
-        raise InputError(f"{name} repeats {quoted(unique[counts > 1])}. List each value once.")
+    if twice := repeated(axis.tolist()):
+        raise InputError(f"{name} repeats {quoted(twice)}. List each value once.")
     return tuple(axis.tolist())

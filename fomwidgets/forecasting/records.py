@@ -26,7 +26,7 @@ from fomwidgets.cosmology.neutrinos import Study
 from fomwidgets.cosmology.physics.fiducial import Cosmology
 from fomwidgets.cosmology.releases.today import today
 from fomwidgets.cosmology.surveys.catalogue import BUILT_ON_LOADING, catalogue
-from fomwidgets.data.chain import ChainFit
+from fomwidgets.data.chain import ChainFit, MatchedChain
 from fomwidgets.data.chain_fit import Shape
 from fomwidgets.data.likelihood import Likelihood
 from fomwidgets.data.saved import SavedPosteriors
@@ -39,16 +39,20 @@ def question_of(result: xr.Dataset) -> Question:
     """The question that a result answers, at its own prior widths, floors and threshold."""
     if not isinstance(result, xr.Dataset) or "inputs" not in result.attrs:
         raise InputError("This is not a result of forecast(), or its attributes were dropped.")
-    text, asked, question = result.attrs["inputs"], result.encoding.get("asked"), None
-    with suppress(InputError):  # a function that now fails has changed too
-        if isinstance(asked, Asked) and asked.text == text:
-            question = (
-                asked.question if asked.fingerprints == asked.question.fingerprints() else None
-            )
-    if not isinstance(question := question or from_json(text), Question):
+    question = _live_question(result) or from_json(result.attrs["inputs"])
+    if not isinstance(question, Question):
         raise InputError("This result is from an earlier version. Open its file with load().")
     axes = {"prior_width": result.prior_width.values, "floor": result.floor.values}
     return question.but(**axes, threshold=float(result.attrs["threshold"]))
+
+
+def _live_question(result: xr.Dataset) -> Question | None:
+    """The question with the user's own functions, if the result still has those and none has changed."""
+    asked = result.encoding.get("asked")
+    if isinstance(asked, Asked) and asked.text == result.attrs["inputs"]:
+        with suppress(InputError):  # a function that now fails has changed too
+            return asked.question if asked.fingerprints == asked.question.fingerprints() else None
+    return None
 
 
 def from_json(text: str) -> Any:
@@ -62,30 +66,21 @@ def from_json(text: str) -> Any:
 
 def _entry(name: str, saved: Fisher) -> Fisher:
     """The catalogue's entry that has the `saved` matrix, whatever it is called now; or else that matrix."""
-    data, tolerances = {*saved.provenance.data}, (1e-6, 1e-9 * saved.matrix.max())
-    listed = (
-        x for x in catalogue().values() if x.names == saved.names and data & {*x.provenance.data}
-    )
-    alike = [x for x in listed if np.allclose(x.matrix, saved.matrix, *tolerances)]
+    data, tolerance = {*saved.provenance.data}, 1e-9 * saved.matrix.max()
+    same = (x for x in catalogue().values() if data & {*x.provenance.data})
+    listed = (x for x in same if x.names == saved.names)
+    alike = [x for x in listed if np.allclose(x.matrix, saved.matrix, 1e-6, tolerance)]
     return next((x for x in alike if x is catalogue().get(name)), alike[0] if alike else saved)
 
 
-_TYPES: list[Any] = [
-    Fisher,
-    Survey,
-    Provenance,
-    Cosmology,
-    with_model,
-    today,
-    Likelihood,
-    SavedPosteriors,
-]
-_TYPES += [Model, Cut, Line, Missing, Shape, Study, future_limit]
-_TYPES += [priors.Normal, priors.Uniform, priors.LogUniform, priors.MassSum, priors.Distribution]
+_PROBES: list[Any] = [Fisher, Survey, Provenance, Cosmology, with_model]
+_DATA: list[Any] = [today, Likelihood, SavedPosteriors, Shape, Study]
+_MODELS: list[Any] = [Model, Cut, Line, Missing, future_limit]
+_PRIORS = [priors.Normal, priors.Uniform, priors.LogUniform, priors.MassSum, priors.Distribution]
 _METHODS = "keep fix fix_at rename independent_of without_priors in_terms_of without __mul__"
 
 MAKERS: dict[str, Callable[..., Any]] = {
-    **{maker.__name__: maker for maker in _TYPES},
+    **{maker.__name__: maker for maker in (*_PROBES, *_DATA, *_MODELS, *_PRIORS)},
     **{f".{name}": getattr(Fisher, name) for name in _METHODS.split()},
     **BUILT_ON_LOADING,
     "forecast": Question,
@@ -94,6 +89,7 @@ MAKERS: dict[str, Callable[..., Any]] = {
     "sum": lambda terms: reduce(add, terms),
     "dict": lambda items: {tuple(key): value for key, value in items},
     "ChainFit": lambda matrix, *rest: ChainFit(matrix.probe, *rest),
+    "MatchedChain": lambda matrix, held, fits: MatchedChain(matrix.probe, held=held, matched=fits),
     "Domain": lambda radius, **x: Domain(**{key: np.array(x[key]) for key in x}, radius=radius),
 }
 """All that a record may call."""

@@ -12,7 +12,7 @@ from fomwidgets.core.errors import InputError, about, quoted, unknown
 from fomwidgets.core.linalg import Array
 from fomwidgets.cosmology.releases import distances as releases
 from fomwidgets.cosmology.releases.today import DataSet, checked_settings, likelihood_of
-from fomwidgets.data.base import OWN
+from fomwidgets.data.base import BAO, SUPERNOVAE
 from fomwidgets.data.likelihood import Likelihood
 from fomwidgets.io import text
 from fomwidgets.io.matrices import cells
@@ -85,8 +85,8 @@ def read_distances(
             observed = releases.supernovae(z[kept], values[kept], matrix[np.ix_(kept, kept)])
         else:
             observed = releases.bao(quantities, z, values, matrix)
-    kind = "" if independent else "supernovae" if layout else "BAO"
-    return likelihood_of(observed, settings, (OWN,), DataSet(kind, "", lambda _: observed))
+    kind = "" if independent else SUPERNOVAE if layout else BAO
+    return likelihood_of(observed, settings, DataSet(kind, "", lambda _: observed))
 
 
 def _table(path: str | PathLike[str]) -> tuple[list[str], list[Row]]:

@@ -4,22 +4,13 @@ Those formats had a JSON shape of their own for each kind of input, where today'
 """
 
 import json
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from fomwidgets.core.errors import InputError
-from fomwidgets.core.linalg import Array
-from fomwidgets.core.priors import Normal
 from fomwidgets.core.record import Call, Missing, to_json
-from fomwidgets.data.base import Analysis, Reduced
-from fomwidgets.data.chain import ChainFit
-from fomwidgets.forecasting.records import MAKERS
 from fomwidgets.forecasting.sampling.tally import EDGES
-from fomwidgets.posterior.marginal import Marginal
 
 Record = dict[str, Any]
 
@@ -35,44 +26,9 @@ def migrated(stored: xr.Dataset) -> xr.Dataset:
         if "swept" in stored.attrs:
             stored.attrs["swept"] += " ln_b01_extent"
     if "inputs" in stored.attrs:
-        stored.attrs["inputs"] = to_json(
-            _question(json.loads(stored.attrs["inputs"]), stored.attrs["method"])
-        )
+        question = _question(json.loads(stored.inputs), stored.attrs["method"])
+        stored.attrs["inputs"] = to_json(question)
     return stored
-
-
-@dataclass(eq=False)
-class MatchedChain(ChainFit):
-    """A chain in format 1: at each prior width, the information and the pull on the tested parameters."""
-
-    matched: Sequence[tuple[float, Any, Any]] = field(default_factory=list)
-
-    def record(self) -> Any:
-        return Call("MatchedChain", (self.probe, self.held, self.matched))
-
-    def marginal(self, analysis: Analysis) -> Marginal:
-        raise InputError("This saved fit serves only for plain matrices. Pass the chain itself.")
-
-    def delta_chi2(self, analysis: Analysis) -> list[tuple[float, float]]:
-        return []
-
-    def reduced(
-        self,
-        analysis: Analysis,
-        probes: Array,
-        widths: Sequence[float],
-        shared: Mapping[str, Normal],
-    ) -> Reduced:
-        known = {width: rest for width, *rest in self.matched}
-        if missing := [width for width in widths if width not in known]:
-            raise InputError(
-                f"This saved fit lacks the width {missing[0]:g}. Pass the chain itself."
-            )
-        information, pull = map(np.array, zip(*(known[width] for width in widths), strict=True))
-        return Reduced(information, pull, super().reduced(analysis, probes, widths, shared).gain)
-
-
-MAKERS["MatchedChain"] = lambda x, held, matched: MatchedChain(x.probe, held=held, matched=matched)
 
 
 def _question(old: Record, method: str) -> Call:
@@ -80,26 +36,21 @@ def _question(old: Record, method: str) -> Call:
     probes = {label: _probe(x, look_up=not is_matched) for label, x in old["probes"].items()}
     models = [*map(_model, old["models"])]
     utility = {name: _utility(x) for name, x in old.get("utility", {}).items()}
-    truth = {
-        k: _setting(x) if "unwritten" in x else _model(x).arguments[1]
-        for k, x in old.get("truth", {}).items()
-    }
+    truth = {name: _truth(x) for name, x in old.get("truth", {}).items()}
     if "truth" not in old and method not in ("exact", "sampled"):  # format 1 left these out
         truth = {old["models"][0]["name"]: Missing("a given truth or a simulated model")}
-    given = {
-        "current": _current(old["current"]),
-        "models": models,
-        "utility": utility,
-        "truth": truth,
-    }
-    return Call("forecast", (probes,), given | old["sampling"])
+    given = {"current": _current(old["current"]), "models": models, "utility": utility}
+    return Call("forecast", (probes,), given | {"truth": truth} | old["sampling"])
+
+
+def _truth(old: Record) -> Any:
+    return _setting(old) if "unwritten" in old else _model(old).arguments[1]
 
 
 def _mixture(old: Record) -> Record:
     for run in old["runs"].values():
-        run["priors"] = {
-            k: _setting({"Normal": x} if "sigma" in x else x) for k, x in run["priors"].items()
-        }
+        for name, prior in run["priors"].items():
+            run["priors"][name] = _setting({"Normal": prior} if "sigma" in prior else prior)
     source = old["source"] and old["source"]["today"] and old["source"]
     study = source and Call("Study", (_current(source), [*map(_model, source["models"])]))
     return old | {"source": study or None}
@@ -139,10 +90,8 @@ def _current(old: Record) -> Call:
     if old.get("matched"):
         return Call("MatchedChain", (matrix, held, old["matched"]))
     if records := [x | {"model": _model(x["model"])} for x in old.get("posteriors", ())]:
-        return Call(
-            "SavedPosteriors",
-            (old["gaussian"]["center"], held, contains, records, old.get("fits", {})),
-        )
+        center, fits = old["gaussian"]["center"], old.get("fits", {})
+        return Call("SavedPosteriors", (center, held, contains, records, fits))
     if shape := old.get("shape"):
         domain = {key: shape.pop(key) for key in ("mean", "whiten", "bounds", "radius")}
         shape = Call("Shape", (), shape | {"domain": Call("Domain", (), domain)})
@@ -151,39 +100,27 @@ def _current(old: Record) -> Call:
 
 def _probe(old: Record, look_up: bool = True) -> Call:
     if "builder" in old:
-        cosmology = old["arguments"].get("cosmology")
-        return Call(
-            old["builder"],
-            (),
-            old["arguments"] | {"cosmology": cosmology and Call("Cosmology", (), cosmology)},
-        )
+        given = old["arguments"].get("cosmology")
+        cosmology = given and Call("Cosmology", (), given)
+        return Call(old["builder"], (), old["arguments"] | {"cosmology": cosmology})
     if "leaving_out" in old:
         return Call(".without", (_probe(old["of"]), *old["leaving_out"]))
     if "operation" in old:
-        operation, operands, arguments = (
-            old["operation"],
-            [*map(_probe, old["operands"])],
-            old["arguments"],
-        )
-        if operation == "in_terms_of":
-            return Call(".in_terms_of", (*operands, *arguments[0]), {"near": arguments[1]})
-        method = ".__mul__" if operation == "scale" else f".{operation}"
-        return (
-            Call("sum", (operands,))
-            if operation == "sum"
-            else Call(method, (*operands, *arguments))
-        )
-    whole = (
-        _probe(old["whole"])
-        if "whole" in old
-        else Call("Fisher", (old["names"], old["matrix"], old["center"]))
-    )
+        return _operation(old["operation"], [*map(_probe, old["operands"])], old["arguments"])
+    if "whole" in old:
+        whole, look_up = _probe(old["whole"]), False
+    else:
+        whole = Call("Fisher", (old["names"], old["matrix"], old["center"]))
     if "provenance" not in old:
         return Call("with_model", (whole, _setting(old))) if "unwritten" in old else whole
     remainders = Call("dict", ([(key.split("+"), _probe(x)) for key, x in old["without"].items()],))
     survey = Call("Survey", (whole, Call("Provenance", (), old["provenance"]), remainders))
-    return (
-        Call("entry", (old.get("catalogue", ""), survey))
-        if look_up and "whole" not in old
-        else survey
-    )
+    return Call("entry", (old.get("catalogue", ""), survey)) if look_up else survey
+
+
+def _operation(name: str, operands: list[Call], arguments: list[Any]) -> Call:
+    if name == "sum":
+        return Call("sum", (operands,))
+    if name == "in_terms_of":
+        return Call(".in_terms_of", (*operands, *arguments[0]), {"near": arguments[1]})
+    return Call(".__mul__" if name == "scale" else f".{name}", (*operands, *arguments))

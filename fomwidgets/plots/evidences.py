@@ -8,7 +8,6 @@ import numpy as np
 from fomwidgets.core.errors import InputError
 from fomwidgets.cosmology.evidences import evidence_table
 from fomwidgets.cosmology.questions import questions
-from fomwidgets.data.likelihood import Likelihood
 from fomwidgets.forecasting.wording import model_text
 from fomwidgets.plots import bars, style
 from fomwidgets.plots.plot import Frame, Plot
@@ -18,8 +17,7 @@ from fomwidgets.plots.scene import Scene
 
 def applies(scene: Scene) -> bool:
     """Whether today's data can judge the built-in questions."""
-    current = scene.question.current
-    return isinstance(current, Likelihood) and not current.is_rough and "w0" in current.names
+    return scene.question.data.judges_extensions
 
 
 @remembered()

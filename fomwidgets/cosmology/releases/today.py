@@ -5,7 +5,7 @@ import re
 import tomllib
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from importlib.resources import files
 from pathlib import Path
 from typing import NamedTuple
@@ -24,11 +24,12 @@ from fomwidgets.cosmology.physics import background
 from fomwidgets.cosmology.physics.fiducial import Cosmology
 from fomwidgets.cosmology.physics.measurements import STEPS, Measurements
 from fomwidgets.cosmology.releases import planck
+from fomwidgets.cosmology.releases.distances import Observed
 from fomwidgets.cosmology.surveys.paper import today_2010
+from fomwidgets.data.base import BAO, CMB, OWN, SUPERNOVAE, Items, Names
 from fomwidgets.data.likelihood import Likelihood
 
-Observed = tuple[Measurements, Array]
-Settings = tuple[tuple[str, ...], tuple[tuple[str, float], ...]]
+Settings = tuple[Names, Items]  # what `today` frees, and what it holds at other values
 
 _FOLDER = files("fomwidgets.cosmology") / "data"
 
@@ -80,10 +81,8 @@ def _supernovae(name: str) -> Observed:
 
 def _three_numbers(name: str) -> Observed:
     table = tomllib.loads((_FOLDER / "today.toml").read_text("utf-8"))[name]
-    measured = Measurements.from_covariance(
-        table["quantities"], [0] * 3, np.array(table["covariance"])
-    )
-    return measured, np.array(table["values"])
+    values, covariance = np.array(table["values"]), np.array(table["covariance"])
+    return Measurements.from_covariance(table["quantities"], [0] * 3, covariance), values
 
 
 def _angle(name: str) -> Observed:
@@ -93,9 +92,9 @@ def _angle(name: str) -> Observed:
 
 _BEYOND_SPECTRA = ("nrun", "r", "yhe")
 PUBLISHED = {
-    "desi-dr2": DataSet("BAO", "DESI DR2, arXiv:2503.14738", _bao),
+    "desi-dr2": DataSet(BAO, "DESI DR2, arXiv:2503.14738", _bao),
     "planck": DataSet(
-        "the CMB",
+        CMB,
         "Planck 2018, arXiv:1907.12875 and 1807.06210",
         _angle,
         planck.PARAMETERS,
@@ -104,20 +103,16 @@ PUBLISHED = {
         outside=planck.outside,
     ),
     "cmb": DataSet(
-        "the CMB",
+        CMB,
         "Lemos & Lewis, arXiv:2302.12911",
         _three_numbers,
         background.PARAMETERS,  # the three numbers hold only for the standard N_eff
         ("logA", "As", "As1e9", "sigma8", "S8", "ns", "tau", "alens", *_BEYOND_SPECTRA),
-        loose=(
-            "w0",
-            "wa",
-            "omegak",
-        ),  # the angle alone lets h run from 0 to far beyond 1 along these
+        ("w0", "wa", "omegak"),  # the angle alone lets h run from 0 to far beyond 1 along these
     ),
-    "union3": DataSet("supernovae", "Union3, Rubin et al. 2023", _supernovae),
-    "pantheon": DataSet("supernovae", "Pantheon, Scolnic et al. 2018", _supernovae),
-    "dovekie": DataSet("supernovae", "Popovic et al., arXiv:2511.07517", _supernovae),
+    "union3": DataSet(SUPERNOVAE, "Union3, Rubin et al. 2023", _supernovae),
+    "pantheon": DataSet(SUPERNOVAE, "Pantheon, Scolnic et al. 2018", _supernovae),
+    "dovekie": DataSet(SUPERNOVAE, "Popovic et al., arXiv:2511.07517", _supernovae),
 }
 CITATIONS = {name: data_set.citation for name, data_set in PUBLISHED.items()}
 
@@ -165,10 +160,8 @@ def observed(name: str) -> Observed:
 def is_built_in(word: str) -> bool:
     """Whether a word on the command line is meant for `today`, even if it is misspelt in part."""
     parts = {part.strip() for part in word.lower().split("+")}
-    exact = parts <= PUBLISHED.keys() or word == "2010"
-    return exact or (
-        not parts.isdisjoint(PUBLISHED) and not Path(word).suffix and Path(word).name == word
-    )
+    is_path = bool(Path(word).suffix) or Path(word).name != word
+    return word == "2010" or (not parts.isdisjoint(PUBLISHED) and not is_path)
 
 
 def checked_settings(free: Iterable[str], fixed: Mapping[str, float] | None) -> Settings:
@@ -208,20 +201,18 @@ def _of_2010() -> Fisher:
 
 
 @lru_cache(maxsize=64)  # the same object again, so that its posteriors are found in the cache
-def _built_in(contains: tuple[str, ...], settings: Settings) -> Likelihood:
+def _built_in(contains: Names, settings: Settings) -> Likelihood:
     parts, values = zip(*map(observed, contains), strict=True)
     joined = sum(parts[1:], parts[0]), np.concatenate(values)
-    likelihood = likelihood_of(joined, settings, contains, *(PUBLISHED[name] for name in contains))
+    likelihood = likelihood_of(joined, settings, *(PUBLISHED[name] for name in contains))
     keywords = {"free": settings[0], "fixed": dict(settings[1])}
     call = Call("today", ("+".join(contains),), {key: x for key, x in keywords.items() if x})
-    for variant in likelihood.variants.values():
-        variant.made_by(None, is_shareable=True)
-    return likelihood.made_by(call, is_shareable=True)
+    published = partial(replace, contains=contains, built_in=True)
+    variants = {name: published(x) for name, x in likelihood.variants.items()}
+    return published(likelihood, variants=variants, made_by=call)
 
 
-def likelihood_of(
-    observed: Observed, settings: Settings, contains: tuple[str, ...], *data_sets: DataSet
-) -> Likelihood:
+def likelihood_of(observed: Observed, settings: Settings, *data_sets: DataSet) -> Likelihood:
     """The likelihood of these data sets, whose measurements of the background are `observed`."""
     free, fixed = settings
     lead = max(data_sets, key=lambda data_set: len(data_set.names))
@@ -240,7 +231,7 @@ def likelihood_of(
         residuals=model,
         held={name: x for name, x in (usual | dict(fixed)).items() if name not in free},
         bounds={"mnu": ranges.pop("mnu")},
-        contains=contains,
+        contains=(OWN,),
         ranges=ranges,
         unmodelled=lead.unmodelled,
         observations=tuple(x.observations for x in data_sets if x.observations),
