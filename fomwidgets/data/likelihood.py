@@ -131,7 +131,7 @@ def _of_matrix(matrix: Fisher) -> Likelihood:
     )
 
 
-def _joined(parts: Sequence[Likelihood]) -> Likelihood:
+def _joined(parts: Sequence[ResidualData]) -> Likelihood:
     """The likelihood of all the parts. The first that has a parameter gives its start and its step."""
     joined = sums.Joined(parts)
     names = joined.names
