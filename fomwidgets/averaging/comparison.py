@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
-import pandas as pd
 import scipy
 import xarray as xr
 from numpy.typing import ArrayLike
@@ -18,12 +17,12 @@ from fomwidgets.core.jeffreys import describe_evidence
 from fomwidgets.core.linalg import Array
 
 MAX_MODELS = 1000
+Evidence = Chain | float | tuple[float, float]
 ModelPriors = Mapping[str, float] | None
 
 
 def compare_models(
-    evidences: Mapping[str, Chain | float | tuple[float, float]],
-    model_priors: Mapping[str, float] | None = None,
+    evidences: Mapping[str, Evidence], model_priors: ModelPriors = None
 ) -> xr.Dataset:
     """Each model's probability, and each pair's Bayes factor.
 
@@ -56,12 +55,6 @@ def compare_models(
         notes = [f"ln Z of {quoted(own)} was estimated from the samples."] if own else []
     ln_z, error = np.array([*found.values()]).T
     return comparison(priors, ln_z, error, notes)
-
-
-def comparison_table(compared: xr.Dataset) -> pd.DataFrame:
-    """Each model's ln B against the first, and its probability, with their errors."""
-    columns = ["ln_b", "ln_b_error", "probability", "probability_error"]
-    return compared.isel(rival=0, drop=True)[columns].to_dataframe()
 
 
 def comparison(
@@ -108,7 +101,7 @@ def ln_odds_of_best(ln_b: ArrayLike, rivals: ArrayLike) -> Array:
     return np.asarray(ln_b) - np.log(rivals)
 
 
-def _evidence_of(name: str, value: Chain | float | tuple[float, float]) -> LnEstimate:
+def _evidence_of(name: str, value: Evidence) -> LnEstimate:
     with about(f"Model {name!r}"):
         if isinstance(value, Chain):
             known = value.ln_evidence

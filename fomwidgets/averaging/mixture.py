@@ -19,6 +19,7 @@ import xarray as xr
 
 from fomwidgets.averaging.comparison import checked_priors, comparison
 from fomwidgets.averaging.run import Run
+from fomwidgets.core.calculus import slopes
 from fomwidgets.core.checks import finite, fraction, positive
 from fomwidgets.core.errors import InputError, about, unknown
 from fomwidgets.core.linalg import Array
@@ -94,20 +95,17 @@ class Mixture:
         limit, variance = self.quantile(_checked_level(level)), 0.0
         for i, run in enumerate(self.runs.values()):
             pull = run.share(self.low, limit) - level * self._shares[i]
-            sampling = (
-                (1 - level) ** 2 * run.noise(self.low, limit)
-                + level**2 * run.noise(limit, self.high)
-                - pull**2 * run.noise(-math.inf, math.inf)
-            )
+            below, above = run.noise(self.low, limit), run.noise(limit, self.high)
+            sampling = (1 - level) ** 2 * below + level**2 * above
+            sampling -= pull**2 * run.noise(-math.inf, math.inf)
             from_evidence = (pull * run.chain.ln_evidence_error) ** 2
             variance += self._amplitudes[i] ** 2 * (max(sampling, 0) + from_evidence)
 
         # That is the variance of the probability below the limit; the slope turns it into the limit's.
-        step = min(math.sqrt(variance), level / 2, (1 - level) / 2)
-        if not step:
+        if not (step := min(math.sqrt(variance), level / 2, (1 - level) / 2)):
             return 0.0
-        slope = (self.quantile(level + step) - self.quantile(level - step)) / (2 * step)
-        return slope * math.sqrt(variance)
+        slope = slopes(np.vectorize(self.quantile, [float]), np.array([level]), step)
+        return slope.item() * math.sqrt(variance)
 
     @property
     def can_restrict(self) -> bool:
@@ -230,9 +228,8 @@ class Mixture:
         runs = {name: run.to_record() for name, run in saved.given.items()}
         settings = "model_priors", "low", "high", "prior_widths", "notes"
         record = {"runs": runs, "source": source} | {key: getattr(saved, key) for key in settings}
-        return view.assign(variables).assign_attrs(
-            parameter=self.parameter, mixture=to_json(record)
-        )
+        view.attrs |= {"parameter": self.parameter, "mixture": to_json(record)}
+        return view.assign(variables)
 
     def density(self, x: Array) -> Array:
         """Each model's own density at x, shape (models, len(x)); zero for a point mass."""

@@ -11,7 +11,7 @@ import numpy as np
 import scipy
 
 from fomwidgets.averaging.average import LEAST_SAMPLES, check_is_chain, mixture_of_runs, run_of
-from fomwidgets.averaging.comparison import checked_names
+from fomwidgets.averaging.comparison import ModelPriors, checked_names
 from fomwidgets.averaging.mixture import Mixture
 from fomwidgets.averaging.run import Run
 from fomwidgets.chains import polynomial
@@ -22,16 +22,15 @@ from fomwidgets.core import linalg
 from fomwidgets.core.errors import InputError, about, quoted, unknown
 from fomwidgets.core.linalg import Array
 
+Values = Mapping[str, float]  # at which a model fixes parameters
+
 _WIDTHS = (0.2, 0.3, 0.45, 0.65, 0.9)  # of the window, in the posterior's σ
 # Independent samples: at which the window stops widening, and for any answer.
 _ENOUGH, _LEAST = 3000, 100
 
 
 def average_nested(
-    chain: Chain,
-    parameter: str,
-    models: Mapping[str, Mapping[str, float]],
-    model_priors: Mapping[str, float] | None = None,
+    chain: Chain, parameter: str, models: Mapping[str, Values], model_priors: ModelPriors = None
 ) -> Mixture:
     """Marginalize a parameter's posterior over models that are nested in one run.
 
@@ -57,7 +56,7 @@ def average_nested(
     return mixture_of_runs(runs, parameter, model_priors, (note,))
 
 
-def _nested_run(chain: Chain, parameter: str, values: Mapping[str, float]) -> Run:
+def _nested_run(chain: Chain, parameter: str, values: Values) -> Run:
     if not values:
         return run_of(chain.with_evidence(0), parameter, chain)
     ln_b, error = savage_dickey(chain, values)
@@ -75,7 +74,7 @@ def _nested_run(chain: Chain, parameter: str, values: Mapping[str, float]) -> Ru
     return Run(parameter, sliced, {}, sliced.effective_size / size)
 
 
-def _slice(chain: Chain, parameter: str, values: Mapping[str, float]) -> tuple[Array, Array, float]:
+def _slice(chain: Chain, parameter: str, values: Values) -> tuple[Array, Array, float]:
     """Samples of the parameter at these values of others, their weights, and how many they are worth."""
     names, point = list(values), np.array([*values.values()], float)
     domain, total = domain_of(chain, names), chain.effective_size_of(parameter, *names)

@@ -109,9 +109,7 @@ class Chain(Draws):
         columns = {name: _kept(samples[name], name, length, rows) for name in names}
         by_row = {"ln_posterior": ln_posterior, "ln_prior": ln_prior, "chain_index": chain_index}
         if odd := [name for name, x in (priors or {}).items() if not isinstance(x, RunPrior)]:
-            raise InputError(
-                f"The prior on {odd[0]!r} must be a Normal; give a flat one as bounds."
-            )
+            raise InputError(f"The prior on {odd[0]!r} must be a Normal. Use bounds if it is flat.")
         ranges = _checked_bounds(bounds or {}, columns)
         listed = tuple(unknown_priors), tuple(hidden_cuts), tuple(unnormalized)
         vars(self).update(
@@ -146,9 +144,8 @@ class Chain(Draws):
         """
         stated = _checked_bounds(ranges, self.samples)
         if known := [x for x in stated if not self.prior_is_assumed and x not in self.unnormalized]:
-            raise InputError(
-                f"The run's normalized prior on {quoted(known)} would count twice. Leave that range out."
-            )
+            problem = f"The run's normalized prior on {quoted(known)} would count twice."
+            raise InputError(f"{problem} Leave that range out.")
         widths = (finite(b - a, f"The width of the prior on {n!r}") for n, (a, b) in stated.items())
         ln_volume = sum(map(math.log, widths))
         left = tuple(name for name in self.unnormalized if name not in stated)
@@ -262,9 +259,7 @@ def _checked_bounds(bounds: Mapping[str, Any], columns: Mapping[str, Array]) -> 
         least, most = columns[name].min(), columns[name].max()
         slack = 1e-5 * max(abs(least), abs(most))  # files round their samples
         if least < low - slack or most > high + slack:
-            raise InputError(
-                f"The samples of {name!r} run from {least:g} to {most:g}, outside its bounds "
-                f"({low:g}, {high:g}). Check the bounds and their units."
-            )
+            problem = f"The samples of {name!r} run from {least:g} to {most:g}, outside its bounds"
+            raise InputError(f"{problem} ({low:g}, {high:g}). Check the bounds and their units.")
         checked[name] = low, high
     return checked

@@ -41,8 +41,9 @@ def comparable(runs: Runs, apart_from: Collection[str] = ()) -> tuple[Evidences,
         except InputError as failure:
             failures[name] = failure
     own = [name for name in found if runs[name].ln_evidence is None]
-    if len({frozenset(runs[name].prior.unnormalized * (name in own)) for name in found}) > 1:
-        failures |= dict.fromkeys(own, _unnormalized(runs, own))
+    lacking = {name: {*runs[name].prior.unnormalized} if name in own else set() for name in found}
+    if any(one != other for one, other in combinations(lacking.values(), 2)):
+        failures |= dict.fromkeys(own, _unnormalized(lacking))
         found = {name: x for name, x in found.items() if name not in own}
     elif own:
         notes.append(f"ln Z of {quoted(own)} was estimated from the samples.")
@@ -96,13 +97,13 @@ def _check_gap(runs: Runs, found: Evidences) -> None:
 
 def _differing_priors(runs: Runs, apart_from: Collection[str]) -> list[str]:
     """The parameters that all the runs have, and for which two of them state different priors."""
-    first = next(iter(runs.values()))
-
-    def differs(name: str) -> bool:
-        stated = {(x.prior.bounds.get(name), x.prior.shapes.get(name)) for x in runs.values()}
-        return all(name in run.names for run in runs.values()) and len(stated - {(None, None)}) > 1
-
-    return [name for name in first.names if name not in apart_from and differs(name)]
+    differing = []
+    for name in next(iter(runs.values())).names:
+        if name not in apart_from and all(name in run.names for run in runs.values()):
+            stated = {(x.prior.bounds.get(name), x.prior.shapes.get(name)) for x in runs.values()}
+            if len(stated - {(None, None)}) > 1:
+                differing.append(name)
+    return differing
 
 
 def _prior_corrections(runs: Runs, apart_from: Collection[str]) -> tuple[list[float], list[str]]:
@@ -135,11 +136,10 @@ def _prior_corrections(runs: Runs, apart_from: Collection[str]) -> tuple[list[fl
     return corrections.tolist(), notes
 
 
-def _unnormalized(runs: Runs, own: Collection[str]) -> InputError:
-    """The error for runs whose estimated ln Z do not all lack the same normalizations."""
-    lacking = {name: {*run.prior.unnormalized * (name in own)} for name, run in runs.items()}
+def _unnormalized(lacking: Mapping[str, set[str]]) -> InputError:
+    """The error for runs whose ln Z lack the normalizations of different priors."""
     everywhere = set.intersection(*lacking.values())
-    model = next(name for name in own if lacking[name] - everywhere)
+    model = next(name for name in lacking if lacking[name] - everywhere)
     names = quoted(sorted(lacking[model] - everywhere))
     problem = f"Model {model!r}: the prior on {names} has no known range, on which ln B depends."
     remedy = "State the range in the run's files, or give ln Z with .with_evidence()."
@@ -162,10 +162,8 @@ def _by_nesting(runs: Runs, found: Evidences) -> list[str]:
         known, new, sign = (name, simplest, -1) if name in found else (simplest, name, 1)
         if name in found and simplest in found:
             ln_b = _difference(found[simplest], found[name])
-            both = (
-                f"The evidences give ln B = {ln_b.value:.2f} ± {ln_b.error:.2f} for {simplest!r}, and "
-                f"{route} gives {ratio.value:.2f} ± {ratio.error:.2f}."
-            )
+            own, nested = (f"{x.value:.2f} ± {x.error:.2f}" for x in (ln_b, ratio))
+            both = f"The evidences give ln B = {own} for {simplest!r}, and {route} gives {nested}."
             notes.append(both)
             gap, error = _difference(ln_b, ratio)
             if abs(gap) > _LEAST_GAP + _SIGMAS * error:

@@ -25,6 +25,9 @@ _MOST_LOCAL_TERMS = 40
 _POINTS = 2**14  # for the normalization
 _LEAST_GAIN = 0.001  # in ln L for each sample: a higher degree that gains less changes nothing
 
+Ratio = tuple[float, float] | None  # a known ln(L / Z) at the first anchor, and its error
+Terms = tuple[Array, Array]  # a polynomial's terms at some points, and what is added to their sum
+
 
 class Density(NamedTuple):
     """A polynomial. At each anchor it gives ln(L / Z), with its 1σ error.
@@ -61,8 +64,8 @@ class _Fit(NamedTuple):
 
 def ln_likelihood_at(domain: Domain, degree: int, coefficients: Array, points: Array) -> Array:
     """ln L at points of the named parameters, shape (N, k)."""
-    terms, fall = _terms(domain, degree, points)
-    return terms @ coefficients - fall
+    terms, beyond = _terms(domain, degree, points)
+    return terms @ coefficients + beyond
 
 
 def domain_of(chain: Draws, names: Sequence[str], reaching: Array | None = None) -> Domain:
@@ -83,7 +86,7 @@ def fitted_density(
     names: Sequence[str],
     domain: Domain,
     anchors: Array,
-    ratio: tuple[float, float] | None = None,
+    ratio: Ratio = None,
     normalized: bool = False,
     window: Window = Window(),
 ) -> Density:
@@ -105,8 +108,8 @@ def fitted_density(
     start = np.append(np.zeros(k), -np.eye(k)[np.triu_indices(k)] / 2)  # a unit Gaussian
     for degree in degrees:
         wanted = weights @ _powers(degree, *places)
-        terms, fall = _terms(domain, degree, points)
-        grid, anchored = (terms, ln_prior - fall), _terms(domain, degree, anchors)
+        terms, beyond = _terms(domain, degree, points)
+        grid, anchored = (terms, ln_prior + beyond), _terms(domain, degree, anchors)
         fits.append(fit := _fit(start, wanted, inside, grid, anchored, ratio))
         scores.append(fit.cost + len(wanted) * math.log(inside) / 2 + least_gain * len(scores))
         start, chosen = fit.coefficients, int(np.argmin(scores))
@@ -127,11 +130,11 @@ def fitted_density(
     return Density(degree, fit.coefficients, ln_ratios, np.sqrt(variances), misfit)
 
 
-def _terms(domain: Domain, degree: int, points: Array) -> tuple[Array, Array]:
-    """The polynomial's terms but the constant, and how far ln L falls beyond the domain."""
+def _terms(domain: Domain, degree: int, points: Array) -> Terms:
+    """The polynomial's terms but the constant, and the change in ln L as it falls beyond the domain."""
     u, inside = domain.coordinates(points)
     fall = (np.vecdot(u, u) - np.vecdot(inside, inside)).clip(0) / 2
-    return _powers(degree, u, inside), np.zeros(len(u)) if degree == 2 else fall
+    return _powers(degree, u, inside), np.zeros(len(u)) if degree == 2 else -fall
 
 
 def _powers(degree: int, u: Array, inside: Array) -> Array:
@@ -139,26 +142,19 @@ def _powers(degree: int, u: Array, inside: Array) -> Array:
     return polynomial.terms(u if degree == 2 else inside, degree)[:, 1:]
 
 
-def _fit(
-    start: Array,
-    wanted: Array,
-    size: float,
-    grid: tuple[Array, Array],
-    anchored: tuple[Array, Array],
-    ratio: tuple[float, float] | None,
-) -> _Fit:
-    """Newton's method, until the terms have the `wanted` means. The `ratio` is ln B01 and its error."""
-    (terms, ln_measure), (at_anchors, anchors_fall) = grid, anchored
+def _fit(x: Array, wanted: Array, size: float, grid: Terms, anchors: Terms, ratio: Ratio) -> _Fit:
+    """Newton's method from the coefficients x, until the terms have the `wanted` means."""
+    (terms, ln_measure), (at_anchors, beyond) = grid, anchors
 
     def evaluated(x: Array) -> tuple[float, Array, Array, float]:
         exponents = terms @ x + ln_measure
         ln_z = float(scipy.special.logsumexp(exponents))
-        ln_ratios = at_anchors @ x - anchors_fall - ln_z
+        ln_ratios = at_anchors @ x + beyond - ln_z
         tension = (ln_ratios[0] - ratio[0]) / ratio[1] if ratio else 0.0
         cost = size * (ln_z - wanted @ x) + tension**2 / 2
         return cost, np.exp(exponents - ln_z), ln_ratios, tension
 
-    x = np.pad(start, (0, len(wanted) - len(start)))
+    x = np.pad(x, (0, len(wanted) - len(x)))
     state = evaluated(x)
     for _ in range(200):
         cost, weights, _, tension = state
@@ -174,7 +170,7 @@ def _fit(
         while not (state := evaluated(x - step))[0] < cost and step @ gradient > 1e-12 * promised:
             step /= 2
         x = x - step
-    influence = np.array([linalg.solve(hessian, slope) for slope in slopes]).reshape(slopes.shape)
+    influence = linalg.solve(hessian, slopes)
     return _Fit(x, *state[:3], np.vecdot(influence, slopes), size * influence)
 
 

@@ -110,11 +110,9 @@ def _check_complete(chain: Draws) -> None:
         )
     if missing := quoted(name for name in chain.sampled if name not in chain.names):
         raise InputError(f"The chain lacks {missing}, which the run sampled. Use the whole chain.")
-    if not 0 < len(chain.sampled) <= MAX_PARAMETERS:
-        raise InputError(
-            f"The run samples {len(chain.sampled)} parameters, and an evidence needs 1 to {MAX_PARAMETERS}. "
-            "For a nested model, use savage_dickey()."
-        )
+    if not 0 < (count := len(chain.sampled)) <= MAX_PARAMETERS:
+        problem = f"The run samples {count} parameters; an evidence needs 1 to {MAX_PARAMETERS}."
+        raise InputError(f"{problem} For a nested model, use savage_dickey().")
 
 
 def _thinned(x: Array, weights: Array, ln_posterior: Array, size: float) -> Subsample:

@@ -2,8 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import scipy
@@ -18,27 +17,26 @@ _WIDEST = 0.3  # a correction may lower a component's precision to this share, a
 _FARTHEST = 2.5  # or move it this many σ
 
 
-@dataclass(frozen=True, eq=False)
-class Gaussians:
+class Gaussians(NamedTuple):
     """K components in n dimensions: each is z = mean + root @ (a standard normal), with its share."""
 
     shares: Array
     means: Array
     roots: Array
 
-    def squares(self, z: Array) -> Array:
-        """The squared distance of each point from each component, in its σ: shape (K, N)."""
-        found = np.empty((len(self.shares), len(z)))
-        for row, mean, inverse in zip(found, self.means, self._inverses, strict=True):
+    def ln_parts(self, z: Array, coverage: float = 1.0) -> Array:
+        """The ln of each component's part of `ln_density` at each point, shape (K, N)."""
+        squares = np.empty((len(self.shares), len(z)))
+        for row, mean, inverse in zip(squares, self.means, np.linalg.inv(self.roots), strict=True):
             standard = (z - mean) @ inverse.T
             np.einsum("ij,ij->i", standard, standard, out=row)
-        return found
+        ln_volumes = np.linalg.slogdet(self.roots * math.sqrt(2 * math.pi))[1]
+        ln_heights = np.log(self.shares / coverage) - ln_volumes
+        return np.where(squares < self._edge(coverage), ln_heights[:, None] - squares / 2, -np.inf)
 
     def ln_density(self, z: Array, coverage: float = 1.0) -> Array:
         """The normalized density, with each component cut at the ellipsoid that holds this `coverage`."""
-        squares = self.squares(z)
-        terms = np.where(squares < self._edge(coverage), self._ln_heights - squares / 2, -np.inf)
-        return np.logaddexp.reduce(terms) - math.log(coverage)
+        return np.logaddexp.reduce(self.ln_parts(z, coverage))
 
     def draws(self, deviates: Deviates, coverage: float) -> tuple[Array, Array]:
         """Points of that density from deviates of shape (1 + n, N), and which deviates gave them."""
@@ -49,21 +47,8 @@ class Gaussians:
             points[which == k] = mean + points[which == k] @ root.T
         return points, kept
 
-    def memberships(self, z: Array) -> Array:
-        """The chance that each point is from each component, shape (K, N)."""
-        return scipy.special.softmax(self._ln_heights - self.squares(z) / 2, axis=0)
-
     def _edge(self, coverage: float) -> float:
         return float(scipy.special.chdtri(self.means.shape[1], 1 - coverage))
-
-    @cached_property
-    def _inverses(self) -> Array:
-        return np.linalg.inv(self.roots)
-
-    @cached_property
-    def _ln_heights(self) -> Array:
-        ln_volumes = np.linalg.slogdet(self.roots * math.sqrt(2 * math.pi))[1]
-        return (np.log(self.shares) - ln_volumes)[:, None]
 
 
 def fits(z: Array, weights: Array, ln_posterior: Array, size: float) -> Iterator[list[Gaussians]]:
@@ -80,7 +65,7 @@ def fits(z: Array, weights: Array, ln_posterior: Array, size: float) -> Iterator
     while True:
         fit = _from_members(z, members, size)
         for _ in range(_ROUNDS if len(members) > 1 else 0):
-            members = fit.memberships(z) * weights
+            members = scipy.special.softmax(fit.ln_parts(z), axis=0) * weights
             fit = _from_members(z, members, size)
         misses = weights * (ln_posterior - fit.ln_density(z))
         quadratic = np.linalg.solve(normal_matrix, misses @ terms)

@@ -94,9 +94,8 @@ def _valley_error(offsets: Array, weights: Array, size: float) -> float:
 
 def _checked(chain: Draws, values: Mapping[str, float]) -> tuple[list[str], Array]:
     if not isinstance(values, Mapping) or not 0 < len(values) <= MOST_PARAMETERS:
-        raise InputError(
-            f'Give the values of 1 to {MOST_PARAMETERS} parameters by name, as in {{"w0": -1, "wa": 0}}.'
-        )
+        remedy = f"Give the values of 1 to {MOST_PARAMETERS} parameters by name"
+        raise InputError(f'{remedy}, as in {{"w0": -1, "wa": 0}}.')
     check_separable(chain, values)
     point = np.array([finite(value, f"The value of {name!r}") for name, value in values.items()])
     for name, value in zip(values, point, strict=True):

@@ -60,7 +60,7 @@ def fitted_target(rows: Subsample, others: Subsample, points: Array, seed: int) 
     normal = _recent_deviates(seed, 1 + z.shape[1], 0, _DRAWS, _REPLICATES)
     draws, which = best.draws(normal, coverage)
     x, box = straight.forward(draws, -1), np.array([rows.x.min(axis=0), rows.x.max(axis=0)])
-    inside = _in_box(x, box)
+    inside = (x == x.clip(*box)).all(axis=1)
     ln_ratios = best.ln_density(z, coverage) - rows.ln_posterior
     weights = scipy.special.softmax(ln_ratios + np.log(rows.weights))
     normals, limits = _faces(rows, x[inside], weights)
@@ -71,12 +71,8 @@ def fitted_target(rows: Subsample, others: Subsample, points: Array, seed: int) 
 
     z = straight.forward(points)
     ln_q = best.ln_density(z, coverage) + straight.ln_jacobian - math.log(share)
-    allowed = _in_box(points, box) & (points @ normals <= limits).all(axis=1)
+    allowed = (points == points.clip(*box)).all(axis=1) & (points @ normals <= limits).all(axis=1)
     return TargetDensity(np.where(allowed, ln_q, -np.inf), z, draws[inside], error)
-
-
-def _in_box(x: Array, box: Array) -> Array:
-    return ((box[0] <= x) & (x <= box[1])).all(axis=1)
 
 
 def _misfit(fit: Gaussians, z: Array, rows: Subsample) -> float:

@@ -69,10 +69,8 @@ def model(text: str) -> fw.Model:
             parameters[parameter] = setting
         rest = rest[match.end() :]
     if not colon or rest.strip():
-        raise fw.InputError(
-            f"Cannot read the model {text!r} at {rest.strip() or text!r}. Write it like "
-            '"wCDM: w0=Normal(-1, 1), wa=0", with each parameter once.'
-        )
+        remedy = 'Write it like "wCDM: w0=Normal(-1, 1), wa=0", with each parameter once.'
+        raise fw.InputError(f"Cannot read the model {text!r} at {rest.strip() or text!r}. {remedy}")
     return fw.Model(name.strip(), parameters, cuts=cuts)
 
 

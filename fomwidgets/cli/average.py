@@ -40,7 +40,6 @@ def report(options: Namespace) -> output.Printout:
         f"{mixture.low:g} to {mixture.high:g}. The other priors are those of {whose}.\n"
         "ln_b is against the most probable model. A positive one favours the model of its row.\n"
     )
-    table.attrs.setdefault("about", heading.splitlines())
     notes = [*mixture.notes]
     if built_in and "cmb" in options.chains[0].lower():
         notes.append("'cmb' has no lensing, so these limits are weaker than those with 'planck'.")

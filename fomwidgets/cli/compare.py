@@ -8,7 +8,6 @@ Examples:
 from argparse import ArgumentParser, Namespace
 
 import fomwidgets as fw
-from fomwidgets.averaging.comparison import comparison_table
 from fomwidgets.cli import output, runs
 
 
@@ -23,7 +22,8 @@ def report(options: Namespace) -> output.Printout:
     chains = runs.read(options)
     weights = runs.one_each(options.model_priors, "--model-priors", chains)
     compared = fw.compare_models(chains, weights)
-    table = comparison_table(compared).assign(ln_b01=lambda rows: 0 - rows.ln_b)
+    columns = compared[["ln_b", "ln_b_error", "probability", "probability_error"]]
+    table = columns.isel(rival=0, drop=True).to_dataframe().assign(ln_b01=lambda x: 0 - x.ln_b)
     table.attrs["about"] = about = [
         f"Under each run's own priors, a positive ln_b01 favours {table.index[0]}.",
         "ln_b has the other sign: a positive one favours the model of its row.",

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 import scipy
 
-from fomwidgets.core.calculus import slopes
+from fomwidgets.core.calculus import minimum, slopes
 from fomwidgets.core.checks import finite
 from fomwidgets.core.errors import InputError, unknown
 from fomwidgets.core.fisher import Fisher
@@ -133,9 +133,9 @@ def _between(low: float, high: float, share: float) -> float:
 
 
 def _cheapest(spare: Spare, scan: Array) -> Array:
-    start = max(scan, key=spare)
-    found = scipy.optimize.minimize(lambda u: -spare(u), start, bounds=[(0, 1)] * len(start))
-    return max(start, found.x, key=spare)
+    start, cube = max(scan, key=spare), np.outer([0, 1], np.ones(scan.shape[1]))
+    found, _ = minimum(lambda points: -np.array([*map(spare, points)]), start, cube[1], cube)
+    return max(start, found, key=spare)
 
 
 def _affordable(spare: Spare, cheapest: Array, u: Array) -> Array:

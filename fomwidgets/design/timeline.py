@@ -77,11 +77,7 @@ def timeline(
     result = forecaster.result(yearly, executor)
     alone = forecaster.with_question(result, question)  # so that an explorer can sum them anew
     result.attrs["surveys"], result.encoding["surveys"] = alone.inputs, alone.encoding["asked"]
-    return on_years(result.assign_attrs(cautions="\n".join(map(str, cautions))), shares)
-
-
-def on_years(result: xr.Dataset, shares: dict[int, Shares]) -> xr.Dataset:
-    """Give the forecast of what `by_year` returns its axis of years."""
+    result.attrs["cautions"] = "\n".join(map(str, cautions))
     if "decisiveness" in result:
         result["win_probability"] = win_probability(result)
     result.attrs["counted"] = json.dumps(shares, ensure_ascii=False)

@@ -21,9 +21,10 @@ _FLAT = 0.02  # the rms in ln prior that a parameter may cause, and still count 
 _EXACT = 1e-3  # the rms that a sum of Gaussian priors may leave
 
 Columns = Mapping[str, Array]
+Densities = list[Array | None]  # ln posterior, and ln prior
 
 
-def densities(run: RawRun, columns: Columns, sampled: list[str]) -> list[Array | None]:
+def densities(run: RawRun, columns: Columns, sampled: list[str]) -> Densities:
     """ln posterior and ln prior, read as the run's `recorded` says, or else as the columns' names do.
 
     Any normalization that they lack is added to what the run's `prior` states.
@@ -95,9 +96,7 @@ def _named(pattern: re.Pattern[str], columns: Columns) -> Array | None:
     return None
 
 
-def _with_stated_prior(
-    run: RawRun, ln_l: Array, columns: Columns, sampled: list[str]
-) -> list[Array | None]:
+def _with_stated_prior(run: RawRun, ln_l: Array, columns: Columns, sampled: list[str]) -> Densities:
     """ln posterior and ln prior, from ln L and the priors that the run's settings state."""
     ln_prior = np.zeros(len(ln_l))
     for name in sampled:

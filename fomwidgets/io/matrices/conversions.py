@@ -51,9 +51,8 @@ def independent_columns(names: tuple[str, ...], covariance: Array) -> list[int]:
             columns["h"] = column  # which it will become
     ordered = tuple(sorted(columns, key=lambda name: name not in ("h", "H0")))
     held = tuple(name for name in HELD_BY_DEFAULT if name not in columns)
-    kept = [
-        columns[name] for name in parameters.independent_names(held + ordered) if name not in held
-    ]
+    independent = parameters.independent_names(held + ordered)
+    kept = [columns[name] for name in independent if name not in held]
 
     # Beside omegam, omegade is derived only if omegak was indeed held. The covariance tells.
     unit, _ = linalg.unit_diagonal(covariance)
