@@ -34,17 +34,10 @@ def report(options: Namespace) -> output.Printout:
     if options.low is not None or options.high is not None:
         mixture = mixture.restrict(options.low, options.high)
 
-    table, whose = mixture.table(options.level), "fw.neutrino_models()" if built_in else "the runs"
-    heading = (
-        f"{100 * options.level:g}% upper limits on {options.parameter}, with its prior from "
-        f"{mixture.low:g} to {mixture.high:g}. The other priors are those of {whose}.\n"
-        "ln_b is against the most probable model. A positive one favours the model of its row.\n"
-    )
-    notes = [*mixture.notes]
-    if built_in and "cmb" in options.chains[0].lower():
-        notes.append("'cmb' has no lensing, so these limits are weaker than those with 'planck'.")
-    lines = [heading, output.text_of(table, float_format="{:.3g}".format)]
-    return output.Printout([*lines, "", *notes] if notes else lines, table, mixture)
+    table = mixture.table(options.level)
+    sign = "ln_b is against the most probable model. A positive one favours the model of its row."
+    lines = [*table.attrs["about"], sign, "", output.text_of(table, float_format="{:.3g}".format)]
+    return output.Printout(lines, table, mixture)
 
 
 def _study(options: Namespace) -> fw.Mixture:
