@@ -3,144 +3,74 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from fomwidgets.averaging.average import average_models
-from fomwidgets.averaging.comparison import compare_models
-from fomwidgets.averaging.mixture import Mixture
-from fomwidgets.averaging.nested import average_nested
-from fomwidgets.chains.chain import Chain
-from fomwidgets.chains.evidence import evidence
-from fomwidgets.chains.savage_dickey import savage_dickey
-from fomwidgets.core.errors import Caution, InputError
-from fomwidgets.core.experiment import Experiment
-from fomwidgets.core.fisher import Fisher, Survey
-from fomwidgets.core.jeffreys import describe_evidence
-from fomwidgets.core.models import Cut, Model
-from fomwidgets.core.priors import LogUniform, MassSum, Normal, Uniform
-from fomwidgets.core.provenance import Provenance
-from fomwidgets.cosmology.evidences import evidence_table
-from fomwidgets.cosmology.neutrinos import neutrino_models, neutrino_orderings, neutrino_study
-from fomwidgets.cosmology.physics.fiducial import Cosmology
-from fomwidgets.cosmology.questions import questions
-from fomwidgets.cosmology.releases.today import today
-from fomwidgets.cosmology.surveys import paper
-from fomwidgets.cosmology.surveys.bao import bao_from_errors, bao_survey
-from fomwidgets.cosmology.surveys.catalogue import catalogue
-from fomwidgets.cosmology.surveys.clusters import cluster_survey
-from fomwidgets.cosmology.surveys.cmb import cmb_survey
-from fomwidgets.cosmology.surveys.galaxies import galaxy_survey
-from fomwidgets.cosmology.surveys.lensing import lensing_survey, three_by_two_survey
-from fomwidgets.cosmology.surveys.supernovae import supernova_survey, supernovae_from_covariance
-from fomwidgets.data.likelihood import Likelihood
-from fomwidgets.data.sample import best_fit, sample
-from fomwidgets.design.optimum import optimize_design
-from fomwidgets.design.size import required_scale, required_size
-from fomwidgets.design.sweep import sweep
-from fomwidgets.design.timeline import timeline
-from fomwidgets.forecasting.forecaster import forecast
-from fomwidgets.forecasting.laws import (
-    density,
-    expected_absolute_evidence,
-    probability_above,
-    quantiles,
-    verdicts,
-    win_probability,
+from fomwidgets.averaging.average import average_models as average_models
+from fomwidgets.averaging.comparison import compare_models as compare_models
+from fomwidgets.averaging.mixture import Mixture as Mixture
+from fomwidgets.averaging.nested import average_nested as average_nested
+from fomwidgets.chains.chain import Chain as Chain
+from fomwidgets.chains.evidence import evidence as evidence
+from fomwidgets.chains.savage_dickey import savage_dickey as savage_dickey
+from fomwidgets.core.errors import Caution as Caution
+from fomwidgets.core.errors import InputError as InputError
+from fomwidgets.core.experiment import Experiment as Experiment
+from fomwidgets.core.fisher import Fisher as Fisher
+from fomwidgets.core.fisher import Survey as Survey
+from fomwidgets.core.jeffreys import describe_evidence as describe_evidence
+from fomwidgets.core.models import Cut as Cut
+from fomwidgets.core.models import Model as Model
+from fomwidgets.core.priors import LogUniform as LogUniform
+from fomwidgets.core.priors import MassSum as MassSum
+from fomwidgets.core.priors import Normal as Normal
+from fomwidgets.core.priors import Uniform as Uniform
+from fomwidgets.core.provenance import Provenance as Provenance
+from fomwidgets.cosmology.evidences import evidence_table as evidence_table
+from fomwidgets.cosmology.neutrinos import neutrino_models as neutrino_models
+from fomwidgets.cosmology.neutrinos import neutrino_orderings as neutrino_orderings
+from fomwidgets.cosmology.neutrinos import neutrino_study as neutrino_study
+from fomwidgets.cosmology.physics.fiducial import Cosmology as Cosmology
+from fomwidgets.cosmology.questions import questions as questions
+from fomwidgets.cosmology.releases.today import today as today
+from fomwidgets.cosmology.surveys import paper as paper
+from fomwidgets.cosmology.surveys.bao import bao_from_errors as bao_from_errors
+from fomwidgets.cosmology.surveys.bao import bao_survey as bao_survey
+from fomwidgets.cosmology.surveys.catalogue import catalogue as catalogue
+from fomwidgets.cosmology.surveys.clusters import cluster_survey as cluster_survey
+from fomwidgets.cosmology.surveys.cmb import cmb_survey as cmb_survey
+from fomwidgets.cosmology.surveys.galaxies import galaxy_survey as galaxy_survey
+from fomwidgets.cosmology.surveys.lensing import lensing_survey as lensing_survey
+from fomwidgets.cosmology.surveys.lensing import three_by_two_survey as three_by_two_survey
+from fomwidgets.cosmology.surveys.supernovae import supernova_survey as supernova_survey
+from fomwidgets.cosmology.surveys.supernovae import (
+    supernovae_from_covariance as supernovae_from_covariance,
 )
-from fomwidgets.forecasting.ranking import ranking
-from fomwidgets.forecasting.sampling.outcomes import Outcomes
-from fomwidgets.forecasting.sampling.utilities import future_limit
-from fomwidgets.forecasting.sensitivity import prior_sensitivity
-from fomwidgets.forecasting.significance import significance
-from fomwidgets.forecasting.special_cases import special_cases
-from fomwidgets.io.chains import read_chain
-from fomwidgets.io.distances import read_distances
-from fomwidgets.io.matrices import read_fisher
-from fomwidgets.io.netcdf import load, save
-from fomwidgets.io.tables import to_csv, to_latex
-
-if TYPE_CHECKING:
-    from fomwidgets.plots.export import export_html
-    from fomwidgets.plots.figures import plot
-    from fomwidgets.widgets.app import app
-    from fomwidgets.widgets.design import Designer
-    from fomwidgets.widgets.explore import explore
-    from fomwidgets.widgets.panel import show
-    from fomwidgets.widgets.rivals import rivals_widget
-
-__all__ = [
-    "Caution",
-    "Chain",
-    "Cosmology",
-    "Cut",
-    "Designer",
-    "Experiment",
-    "Fisher",
-    "InputError",
-    "Likelihood",
-    "LogUniform",
-    "MassSum",
-    "Mixture",
-    "Model",
-    "Normal",
-    "Outcomes",
-    "Provenance",
-    "Survey",
-    "Uniform",
-    "app",
-    "average_models",
-    "average_nested",
-    "bao_from_errors",
-    "bao_survey",
-    "best_fit",
-    "catalogue",
-    "cluster_survey",
-    "cmb_survey",
-    "compare_models",
-    "density",
-    "describe_evidence",
-    "evidence",
-    "evidence_table",
-    "expected_absolute_evidence",
-    "explore",
-    "export_html",
-    "forecast",
-    "future_limit",
-    "galaxy_survey",
-    "lensing_survey",
-    "load",
-    "neutrino_models",
-    "neutrino_orderings",
-    "neutrino_study",
-    "optimize_design",
-    "paper",
-    "plot",
-    "prior_sensitivity",
-    "probability_above",
-    "quantiles",
-    "questions",
-    "ranking",
-    "read_chain",
-    "read_distances",
-    "read_fisher",
-    "required_scale",
-    "required_size",
-    "rivals_widget",
-    "sample",
-    "savage_dickey",
-    "save",
-    "show",
-    "significance",
-    "special_cases",
-    "supernova_survey",
-    "supernovae_from_covariance",
-    "sweep",
-    "three_by_two_survey",
-    "timeline",
-    "to_csv",
-    "to_latex",
-    "today",
-    "verdicts",
-    "win_probability",
-]
+from fomwidgets.data.likelihood import Likelihood as Likelihood
+from fomwidgets.data.sample import best_fit as best_fit
+from fomwidgets.data.sample import sample as sample
+from fomwidgets.design.optimum import optimize_design as optimize_design
+from fomwidgets.design.size import required_scale as required_scale
+from fomwidgets.design.size import required_size as required_size
+from fomwidgets.design.sweep import sweep as sweep
+from fomwidgets.design.timeline import timeline as timeline
+from fomwidgets.forecasting.forecaster import forecast as forecast
+from fomwidgets.forecasting.laws import density as density
+from fomwidgets.forecasting.laws import expected_absolute_evidence as expected_absolute_evidence
+from fomwidgets.forecasting.laws import probability_above as probability_above
+from fomwidgets.forecasting.laws import quantiles as quantiles
+from fomwidgets.forecasting.laws import verdicts as verdicts
+from fomwidgets.forecasting.laws import win_probability as win_probability
+from fomwidgets.forecasting.ranking import ranking as ranking
+from fomwidgets.forecasting.sampling.outcomes import Outcomes as Outcomes
+from fomwidgets.forecasting.sampling.utilities import future_limit as future_limit
+from fomwidgets.forecasting.sensitivity import prior_sensitivity as prior_sensitivity
+from fomwidgets.forecasting.significance import significance as significance
+from fomwidgets.forecasting.special_cases import special_cases as special_cases
+from fomwidgets.io.chains import read_chain as read_chain
+from fomwidgets.io.distances import read_distances as read_distances
+from fomwidgets.io.matrices import read_fisher as read_fisher
+from fomwidgets.io.netcdf import load as load
+from fomwidgets.io.netcdf import save as save
+from fomwidgets.io.tables import to_csv as to_csv
+from fomwidgets.io.tables import to_latex as to_latex
 
 # These load Bokeh and ipywidgets, which a script that only computes should not wait for.
 _ON_FIRST_USE = {
@@ -152,6 +82,19 @@ _ON_FIRST_USE = {
     "rivals_widget": "fomwidgets.widgets.rivals",
     "show": "fomwidgets.widgets.panel",
 }
+
+if TYPE_CHECKING:
+    from fomwidgets.plots.export import export_html as export_html
+    from fomwidgets.plots.figures import plot as plot
+    from fomwidgets.widgets.app import app as app
+    from fomwidgets.widgets.design import Designer as Designer
+    from fomwidgets.widgets.explore import explore as explore
+    from fomwidgets.widgets.panel import show as show
+    from fomwidgets.widgets.rivals import rivals_widget as rivals_widget
+else:  # a type checker takes each "x as x" above for a public name, and cannot follow this list
+    _HOMES = {name: getattr(x, "__module__", "") for name, x in globals().items()}
+    _IMPORTED = [name for name, home in _HOMES.items() if home.startswith(__name__)]
+    __all__ = sorted([*_IMPORTED, *_ON_FIRST_USE, "paper"])
 
 
 def __getattr__(name: str) -> Any:

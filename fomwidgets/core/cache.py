@@ -1,10 +1,13 @@
 """`Cache`: what a `Forecaster` remembers, and the one rule for what may outlive it."""
 
+import operator
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Any, TypeVar
 
 Made = TypeVar("Made")
+
+_shared = lru_cache(maxsize=1024)(operator.call)
 
 
 class Cache:
@@ -16,20 +19,13 @@ class Cache:
     """
 
     def __init__(self) -> None:
-        self._own = lru_cache(maxsize=1024)(_made)
+        self._own = lru_cache(maxsize=1024)(operator.call)
 
     def __call__(self, make: Callable[..., Made], *arguments: Any) -> Made:
         return (_shared if _is_shareable(arguments) else self._own)(make, *arguments)
-
-
-def _made(make: Callable[..., Any], *arguments: Any) -> Any:
-    return make(*arguments)
 
 
 def _is_shareable(value: Any) -> bool:
     if type(value) is tuple:
         return all(map(_is_shareable, value))
     return isinstance(value, str | float | int) or getattr(value, "is_shareable", False)
-
-
-_shared = lru_cache(maxsize=1024)(_made)

@@ -22,13 +22,12 @@ def arguments_of(function: Any) -> tuple[str, ...]:
     try:
         found = inspect.signature(function).parameters.values()
     except ValueError:
-        raise InputError(
-            f"{name_of(function)} does not name its arguments. Wrap it in a lambda."
-        ) from None
+        problem = f"{name_of(function)} does not name its arguments."
+        raise InputError(f"{problem} Wrap it in a lambda.") from None
     return tuple(x.name for x in found if x.default is x.empty and x.kind < x.VAR_POSITIONAL)
 
 
-def where(columns: Mapping[str, Array], row: int) -> str:
+def _point(columns: Mapping[str, Array], row: int) -> str:
     """One point, as text."""
     values = (f"{name} = {np.ravel(x)[row]:.6g}" for name, x in columns.items())
     return ", ".join(values) or "any point"
@@ -50,17 +49,16 @@ def checked(
     except Exception as error:
         row = next((row for row in range(shape[0]) if _fails(call, row)), 0)
         raise InputError(
-            f"{what} failed at {where(columns, row)}, with {type(error).__name__}: {error}. It must take "
-            "NumPy arrays, with an entry for each point."
+            f"{what} failed at {_point(columns, row)}, with {type(error).__name__}: {error}. The function "
+            "must take NumPy arrays, with an entry for each point."
         ) from error
     if found.ndim and found.shape not in (shape, shape[1:], (*shape[:-1], 1)[: 2 * len(shape) - 2]):
-        raise InputError(
-            f"{what} must return the shape {shape}, but from {where(columns, 0)} on it gave {found.shape}."
-        )
+        given = f"from {_point(columns, 0)} on it gave {found.shape}"
+        raise InputError(f"{what} must return the shape {shape}, but {given}.")
     found = np.broadcast_to(found, shape)
     if (bad := ~(np.isfinite(found) | (found == least))).any():
         raise InputError(
-            f"{what} is {found[bad][0]} at {where(columns, np.argwhere(bad)[0, 0])}. Mend it there, or keep "
+            f"{what} is {found[bad][0]} at {_point(columns, np.argwhere(bad)[0, 0])}. Mend it there, or keep "
             "that point out with the priors or bounds."
         )
     return found

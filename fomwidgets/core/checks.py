@@ -53,9 +53,8 @@ def real_array(values: Any, what: str) -> Array:
     try:
         return np.asarray(values).astype(float, casting="same_kind", copy=False)
     except (TypeError, ValueError):
-        raise InputError(
-            f"{what} must be real numbers, in a regular array; not {values!r:.60}."
-        ) from None
+        problem = f"{what} must be real numbers, in a regular array"
+        raise InputError(f"{problem}; not {values!r:.60}.") from None
 
 
 def all_within(values: Any, what: str, low: float, high: float) -> Array:
@@ -118,9 +117,8 @@ def numbers(values: object, what: str, shape: tuple[int, ...]) -> Array:
     array = real_array(values, f"The {what}")
     if array.shape != shape:
         form = "square, of shape" if what == "matrix" else "of shape"
-        raise InputError(
-            f"For {shape[-1]} names the {what} must be {form} {shape}, not {array.shape}."
-        )
+        wanted = f"For {shape[-1]} names the {what} must be {form} {shape}"
+        raise InputError(f"{wanted}, not {array.shape}.")
     return array
 
 
@@ -153,12 +151,10 @@ def checked_matrix(names: tuple[str, ...], values: ArrayLike) -> Array:
 
 def checked_center(names: tuple[str, ...], center: Center) -> Array:
     """A value for each name, or NaN where none is given."""
-    if center is None:
-        center = {}
-    elif not isinstance(center, Mapping):
+    if not isinstance(center, Mapping | None):
         center = dict(zip(names, numbers(center, "center", (len(names),)).tolist(), strict=True))
     known = dict.fromkeys(names, math.nan)
-    for name, value in center.items():
+    for name, value in (center or {}).items():
         if name not in known:
             raise unknown("parameter", name, names)
         known[name] = finite(value, f"The center of {name!r}")

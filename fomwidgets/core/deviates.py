@@ -4,6 +4,7 @@ They are Sobol's points, in several replicates that each have their own random d
 one block of points the shifts are drawn afresh, so a long run never has to count its way forward.
 """
 
+import math
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -25,11 +26,10 @@ class Deviates(NamedTuple):
 
 def deviates(seed: int, dimensions: int, start: int, stop: int, replicates: int) -> Deviates:
     """The points from `start` to `stop` of each replicate."""
-    width, pieces = -(-dimensions // _BAND) * _BAND, []
-    for block in range(start // _BLOCK, -(-stop // _BLOCK)):
-        shifts = np.random.default_rng([seed, block]).integers(
-            2**_BITS, size=(width, replicates, 1)
-        )
+    width, pieces = _BAND * math.ceil(dimensions / _BAND), []
+    for block in range(start // _BLOCK, math.ceil(stop / _BLOCK)):
+        generator = np.random.default_rng([seed, block])
+        shifts = generator.integers(2**_BITS, size=(width, replicates, 1))
         span = slice(max(start - block * _BLOCK, 0), stop - block * _BLOCK)
         pieces.append(_digits(seed, width)[:dimensions, None, span] ^ shifts[:dimensions])
     uniform = (np.concatenate(pieces, axis=-1).reshape(dimensions, -1) + 0.5) / 2**_BITS

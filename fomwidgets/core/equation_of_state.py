@@ -17,9 +17,8 @@ HISTORY = tuple(f"dark energy at ln a = {x:.2f}" for x in LN_A[1:])
 """The names under which a history travels beside the parameters."""
 
 _STEPS, _A = -np.diff(LN_A), np.exp(LN_A[1:])
-SCALE_FACTORS = np.exp(
-    LN_A[1:, None] + _STEPS[:, None] * (1 + np.array([-1, 1]) / 3**0.5) / 2
-).ravel()
+_GAUSS_POINTS = (1 + np.array([-1, 1]) / 3**0.5) / 2
+SCALE_FACTORS = np.exp(LN_A[1:, None] + np.outer(_STEPS, _GAUSS_POINTS)).ravel()
 """Where w is needed: Gauss's two points in each step."""
 
 # ln ρ for each unit of 1 + w0, and of wa.
@@ -63,9 +62,8 @@ def _response(of_rate: bool) -> Array:
     if of_rate:
         return np.diag(-dark / 2)
     along = np.sqrt(np.append(1, dark / (1 - _MATTER))) / np.exp(LN_A)  # dχ / d ln a
-    weights = np.tri(len(_A)) @ (
-        (np.eye(len(_A), len(LN_A)) + np.eye(len(_A), len(LN_A), 1)) * _STEPS[:, None] / 2
-    )
+    ends_of_steps = np.eye(len(_A), len(LN_A)) + np.eye(len(_A), len(LN_A), 1)
+    weights = np.cumsum(ends_of_steps * _STEPS[:, None] / 2, axis=0)  # the trapezoidal rule
     return (-weights[:, 1:] * along[1:] * dark / 2 / (weights @ along)[:, None]).T
 
 

@@ -48,17 +48,13 @@ class Experiment(Fisher):
             whitening = linalg.square_root(Fisher.from_covariance(data, covariance).matrix).T
         model = _Whitened(predict, whitening)
         if not np.isfinite(model(at.center[None].copy())).all():
-            raise InputError(
-                "predict returns NaN or infinity at the center. Check the function and the center."
-            )
-        slopes, steps = zip(
-            *(_slope(model, at.center, i, x) for i, x in enumerate(names)), strict=True
-        )
+            raise InputError("predict returns NaN or infinity at the center. Check both.")
+        along_each = (_slope(model, at.center, axis, name) for axis, name in enumerate(names))
+        slopes, steps = zip(*along_each, strict=True)
         model.witnesses = at.center + np.diag(steps)
         model.seen = model(model.witnesses.copy())
-        self._hold(
-            Modelled(Fisher.from_slopes(names, np.transpose(slopes), at.center).probe, model)
-        )
+        tangent = Fisher.from_slopes(names, np.transpose(slopes), at.center)
+        self._hold(Modelled(tangent.probe, model))
 
 
 class _Whitened:
@@ -85,11 +81,8 @@ class _Whitened:
 
 def _slope(model: Predict, center: Array, axis: int, name: str) -> tuple[Array, float]:
     """The derivatives along one axis, and a step over which the predictions move clearly."""
-
-    def along(x: Array) -> Array:
-        return model(center + x * np.eye(len(center))[axis])
-
-    difference = partial(calculus.slopes, along, np.zeros(1))
+    direction = np.eye(len(center))[axis]
+    difference = partial(calculus.slopes, lambda x: model(center + x * direction), np.zeros(1))
     step = _first_step(difference, abs(center[axis]))
     if (slope := _extrapolated(difference, step)) is None:
         raise InputError(

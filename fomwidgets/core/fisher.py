@@ -10,17 +10,8 @@ from numbers import Real
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fomwidgets.core import entries, linalg, operations
-from fomwidgets.core.checks import (
-    Center,
-    along,
-    checked_center,
-    checked_matrix,
-    checked_names,
-    finite,
-    numbers,
-    within,
-)
+from fomwidgets.core import checks, entries, linalg, operations
+from fomwidgets.core.checks import Center, checked_center, checked_matrix, checked_names, finite
 from fomwidgets.core.errors import InputError, quoted
 from fomwidgets.core.linalg import Array
 from fomwidgets.core.parameters import check_spelling, is_cosmological, respelling
@@ -77,7 +68,7 @@ class Fisher:
         values, vectors = np.linalg.eigh(unit)
         if values[0] < 1e-13:
             raise InputError(
-                f"The covariance is singular along {along(names, vectors[:, 0])}. "
+                f"The covariance is singular along {checks.along(names, vectors[:, 0])}. "
                 "Leave out parameters that are fixed, or derived from the others."
             )
         return cls(names, (vectors / values) @ vectors.T / linalg.outer(scale), center)
@@ -86,7 +77,7 @@ class Fisher:
     def from_errors(cls, names: Iterable[str], errors: ArrayLike, center: Center = None) -> Fisher:
         """The likelihood with these independent 1σ errors, shape (n,). ``inf`` is no information."""
         names = checked_names(names)
-        sigma = numbers(errors, "errors", (len(names),))
+        sigma = checks.numbers(errors, "errors", (len(names),))
         for name, error in zip(names, sigma, strict=True):
             if not error > 0:
                 raise InputError(f"The error on {name!r} must be positive, not {error:g}.")
@@ -96,7 +87,7 @@ class Fisher:
     def from_slopes(cls, names: Iterable[str], slopes: ArrayLike, center: Center = None) -> Fisher:
         """JᵀJ, from the derivatives J, shape (m, n), of m independent data in units of their errors."""
         names = checked_names(names)
-        jacobian = numbers(slopes, "slopes", (len(np.atleast_2d(slopes)), len(names)))
+        jacobian = checks.numbers(slopes, "slopes", (len(np.atleast_2d(slopes)), len(names)))
         if not np.isfinite(jacobian).all():
             name = names[np.isfinite(jacobian).all(axis=0).argmin()]
             raise InputError(f"A derivative with respect to {name!r} is NaN or infinite.")
@@ -153,7 +144,7 @@ class Fisher:
 
     def released_in(self, year: int) -> Fisher:
         """The same survey, with the year of its results, for a `timeline`."""
-        year = int(within(year, "The year", 1900, 2200))
+        year = int(checks.within(year, "The year", 1900, 2200))
         return self.of(entries.relabelled(self.probe, year=year, dated="As given."))
 
     def on_new_sky(self) -> Fisher:
@@ -294,11 +285,6 @@ class Survey(Fisher):
 def with_model(fisher: Fisher, model: Callable[..., Array]) -> Fisher:
     """Attach the model that a matrix was computed from. It gives predictions over their noise."""
     return Fisher.of(Modelled(fisher.probe, model))
-
-
-def remainders_by_share(whole: Fisher, shares: Mapping[str, float]) -> dict[frozenset[str], Fisher]:
-    """The remainders of a survey, from the share of its information that each data set holds."""
-    return {part: (1 - max(shares[x] for x in part)) * whole for part in entries.subsets(shares)}
 
 
 def check_apart(shared: Iterable[str]) -> None:

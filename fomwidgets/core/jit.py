@@ -7,7 +7,6 @@ running cell, OpenMP when the user forks a worker afterwards.
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from itertools import pairwise
 from typing import Any, TypeVar
 
 import numba
@@ -25,13 +24,16 @@ _OPTIONS = {
 _BLOCK_MICROSECONDS = 2000  # long enough to repay a thread, short enough to let Ctrl-C through
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: Function, **changes: Any) -> Function:
     """Compile on first call, and cache on disk where there is somewhere to write.
 
     Numba checks its cache against the kernel's own file only, so a kernel calls only kernels that
-    are in the same file.
+    are in the same file. `changes` replace the usual options of the compiler.
     """
-    return _compiled(function, _OPTIONS)
+    try:
+        return numba.njit(cache=True, **_OPTIONS | changes)(function)
+    except RuntimeError:  # neither the install nor the home folder is writable
+        return numba.njit(**_OPTIONS | changes)(function)
 
 
 def strict_kernel(function: Function) -> Function:
@@ -40,14 +42,7 @@ def strict_kernel(function: Function) -> Function:
     Where kernels call each other, a fresh compilation and the cached one may order it differently,
     and workers would then disagree in the last digit.
     """
-    return _compiled(function, _OPTIONS | {"fastmath": False})
-
-
-def _compiled(function: Function, options: dict[str, Any]) -> Function:
-    try:
-        return numba.njit(cache=True, **options)(function)
-    except RuntimeError:  # neither the install nor the home folder is writable
-        return numba.njit(**options)(function)
+    return kernel(function, fastmath=False)
 
 
 def over_rows(function: Callable[..., None], *arrays: np.ndarray, microseconds: float) -> None:
@@ -61,9 +56,5 @@ def over_rows(function: Callable[..., None], *arrays: np.ndarray, microseconds: 
     if blocks < 2:
         function(*arrays)
         return
-
-    def run(span: tuple[int, int]) -> None:
-        function(*(array[slice(*span)] for array in arrays))
-
     with ThreadPoolExecutor(numba.get_num_threads()) as pool:
-        list(pool.map(run, pairwise(rows * block // blocks for block in range(blocks + 1))))
+        list(pool.map(function, *(np.array_split(array, blocks) for array in arrays)))

@@ -92,7 +92,7 @@ def figure_of_merit(matrix: Array, keep: int) -> Array:
 def solve(matrix: Array, vector: Array) -> Array:
     """A solution x of ``matrix @ x = vector`` that does not move along unconstrained directions."""
     unit, scale = unit_diagonal(matrix)
-    return (_pseudo_inverse(unit, _noise(unit)) @ (vector / scale)[..., None])[..., 0] / scale
+    return times(_pseudo_inverse(unit, _noise(unit)), vector / scale) / scale
 
 
 def square_root(matrix: Array) -> Array:
@@ -112,8 +112,7 @@ def stiffened(matrix: Array) -> Array:
 
 def triangular(rows: Array) -> Array:
     """The upper triangular R with RᵀR = rowsᵀ rows, found without that squaring."""
-    found: Any = np.linalg.qr(rows, mode="r")
-    return found
+    return np.asarray(np.linalg.qr(rows, mode="r"))
 
 
 def inverse_root(matrix: Array) -> tuple[Array, Array]:

@@ -112,68 +112,62 @@ class Model:
                 f"The parameters of model {self.name!r} must map names to numbers or priors, "
                 'as in {"w0": Normal(-1, 1), "wa": 0}.'
             )
-        vars(self)["parameters"] = {
-            str(name): value
-            if isinstance(value, Prior) or callable(value)
-            else finite(value, f"In model {self.name!r}, {name!r} has no prior, so it")
-            for name, value in self.parameters.items()
-        }
-        self._check_functions()
+        settings = {str(name): self._setting(name, x) for name, x in self.parameters.items()}
+        cuts = (self.cuts,) if isinstance(self.cuts, Cut) else tuple(self.cuts)
+        vars(self).update(parameters=settings, cuts=cuts, correlations=dict(self.correlations))
         if self.probability is not None:
             what = f"The probability of model {self.name!r}"
             vars(self)["probability"] = positive(self.probability, what)
-        vars(self)["cuts"] = (self.cuts,) if isinstance(self.cuts, Cut) else tuple(self.cuts)
-        for cut in self.cuts:
-            if not isinstance(cut, Cut) or not cut.coefficients.keys() <= self.parameters.keys():
-                raise InputError(
-                    f"Each cut of model {self.name!r} must be a Cut on parameters that it names "
-                    f"({quoted(self.parameters)}); {cut!r} is not."
-                )
-            if bent := [
-                n
-                for n in cut.coefficients
-                if n in self.functions or isinstance(self.parameters[n], LogUniform)
-            ]:
-                raise InputError(
-                    f"Model {self.name!r} has a cut on {bent[0]!r}, which is tied or has a LogUniform prior. "
-                    "Narrow the priors instead."
-                )
-        normal = {name for name, prior in self.priors.items() if isinstance(prior, Normal)}
-        for pair, value in self.correlations.items():
-            if len({*pair} & normal) != 2 or len(pair) != 2:
-                raise InputError(
-                    f"In model {self.name!r}, {pair!r} must be two parameters with Normal priors."
-                )
-            finite(value, f"The correlation of {pair!r}")
-        vars(self)["correlations"] = dict(self.correlations)
-        if self.correlations and np.linalg.eigvalsh(self.correlation(list(self.priors)))[0] < 1e-9:
-            raise InputError(
-                f"No prior has the correlations of model {self.name!r}. Make them weaker."
-            )
+        self._check_functions()
+        self._check_cuts()
+        self._check_correlations()
+
+    def _setting(self, name: str, value: Any) -> Any:
+        if isinstance(value, Prior) or callable(value):
+            return value
+        return finite(value, f"In model {self.name!r}, {name!r} has no prior, so it")
 
     def _check_functions(self) -> None:
         if self.w is not None and not (callable(self.w) and arguments_of(self.w)):
-            raise InputError(
-                f"The w of model {self.name!r} must be a function of the scale factor, as in lambda a, x: ..."
-            )
-        known = [name for name in self.parameters if name not in self.functions]
-        for name, function in self.functions.items():
-            self._check_known(repr(name), arguments_of(function), known)
-            known.append(name)
-        if self.w:
-            self._check_known("w", arguments_of(self.w)[1:], known)
-            if idle := [n for n in ("w0", "wa") if n in self.parameters and n not in self.inputs]:
+            wanted = "a function of the scale factor, as in lambda a, x: ..."
+            raise InputError(f"The w of model {self.name!r} must be {wanted}")
+        needs = [(repr(name), name, arguments_of(x)) for name, x in self.functions.items()]
+        needs += [("w", "", arguments_of(self.w)[1:])] if self.w else []
+        known = self.parameters.keys() - self.functions
+        for label, name, arguments in needs:
+            if missing := [argument for argument in arguments if argument not in known]:
                 raise InputError(
-                    f"Model {self.name!r} has a w(a), so its {idle[0]!r} would have no effect. Leave "
-                    "that out."
+                    f"In model {self.name!r}, the function for {label} takes {quoted(missing)}. Give that "
+                    "a value or a prior in the model, or a function that comes earlier."
                 )
+            known.add(name)
+        if self.w and (idle := {"w0", "wa"} & self.parameters.keys() - self.inputs):
+            problem = f"Model {self.name!r} has a w(a), so its {min(idle)!r} would have no effect."
+            raise InputError(f"{problem} Leave that out.")
 
-    def _check_known(self, what: str, needed: Sequence[str], known: Sequence[str]) -> None:
-        if missing := [name for name in needed if name not in known]:
-            raise InputError(
-                f"In model {self.name!r}, the function for {what} takes {quoted(missing)}. Give that "
-                "a value or a prior in the model, or a function that comes earlier."
-            )
+    def _check_cuts(self) -> None:
+        for cut in self.cuts:
+            if not isinstance(cut, Cut) or not cut.coefficients.keys() <= self.parameters.keys():
+                wanted = f"a Cut on parameters that it names ({quoted(self.parameters)})"
+                problem = f"Each cut of model {self.name!r} must be {wanted}"
+                raise InputError(f"{problem}; {cut!r} is not.")
+            for name in cut.coefficients:
+                if name in self.functions or isinstance(self.parameters[name], LogUniform):
+                    raise InputError(
+                        f"Model {self.name!r} has a cut on {name!r}, which is tied or has a LogUniform "
+                        "prior. Narrow the priors instead."
+                    )
+
+    def _check_correlations(self) -> None:
+        normal = {name for name, prior in self.priors.items() if isinstance(prior, Normal)}
+        for pair, value in self.correlations.items():
+            if len({*pair} & normal) != 2 or len(pair) != 2:
+                wanted = "two parameters with Normal priors"
+                raise InputError(f"In model {self.name!r}, {pair!r} must be {wanted}.")
+            finite(value, f"The correlation of {pair!r}")
+        if self.correlations and np.linalg.eigvalsh(self.correlation(list(self.priors)))[0] < 1e-9:
+            problem = f"No prior has the correlations of model {self.name!r}."
+            raise InputError(f"{problem} Make them weaker.")
 
     def __hash__(self) -> int:
         return hash((self.name, frozenset(self.parameters.items()), self.probability, self.cuts))
@@ -207,17 +201,13 @@ class Model:
                 return x
             return _Renamed(x, tuple(new.get(name, name) for name in arguments_of(x)))
 
-        return Model(
-            self.name,
-            {new.get(name, name): setting(x) for name, x in self.parameters.items()},
-            self.probability,
-            [
-                Cut({new.get(n, n): x for n, x in c.coefficients.items()}, c.below)
-                for c in self.cuts
-            ],
-            {(new.get(a, a), new.get(b, b)): x for (a, b), x in self.correlations.items()},
-            setting(self.w),
-        )
+        def respelt(values: Mapping[str, Any]) -> dict[str, Any]:
+            return {new.get(name, name): setting(x) for name, x in values.items()}
+
+        cuts = [Cut(respelt(cut.coefficients), cut.below) for cut in self.cuts]
+        pairs = {(new.get(a, a), new.get(b, b)): x for (a, b), x in self.correlations.items()}
+        parameters = respelt(self.parameters)
+        return Model(self.name, parameters, self.probability, cuts, pairs, setting(self.w))
 
     def correlation(self, names: Sequence[str]) -> Array:
         """The correlation matrix of the priors on `names`, which include all that are correlated."""
@@ -301,9 +291,8 @@ def widened(model: Model, width: float, about: Mapping[str, float]) -> Model:
 def completed(models: Sequence[Model], held: Mapping[str, float]) -> tuple[Model, ...]:
     """Where one model frees a held parameter, make the others say that they hold it."""
     named = {name: held[name] for model in models for name in model.names if name in held}
-    return tuple(
-        model.updated({n: x for n, x in named.items() if n not in model.names}) for model in models
-    )
+    unsaid = ({n: x for n, x in named.items() if n not in model.names} for model in models)
+    return tuple(map(Model.updated, models, unsaid))
 
 
 def _described(setting: Any) -> str:

@@ -1,7 +1,5 @@
 """The algebra of probes: a class for each method of `Fisher`."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Collection, Iterator, Mapping
 from functools import cached_property
@@ -14,10 +12,8 @@ from fomwidgets.core.equation_of_state import HISTORY
 from fomwidgets.core.errors import InputError, quoted
 from fomwidgets.core.linalg import Array
 from fomwidgets.core.parameters import conversion, expressed, fiducial_values, varies
-from fomwidgets.core.probe import Operation, Probe, Values, with_held
+from fomwidgets.core.probe import Operation, Probe, Tangent, Values, with_held
 from fomwidgets.core.record import Call
-
-Tangent = tuple[tuple[str, ...], Array, Array]
 
 
 class Sum(Probe):
@@ -70,9 +66,8 @@ class Fixed(Operation):
 
     def tangent(self) -> Tangent:
         if not (names := self.of.others(self.argument)):
-            raise InputError(
-                f"Without {quoted(self.argument)} no parameter is left. Keep at least one."
-            )
+            problem = f"Without {quoted(self.argument)} no parameter is left."
+            raise InputError(f"{problem} Keep at least one.")
         return names, self.of.over(names), self.of.center[self.of.index(names)]
 
     def predict(self, values: Values) -> Array:

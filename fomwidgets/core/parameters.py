@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from enum import IntEnum
-from functools import lru_cache
+from functools import lru_cache, partial
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
@@ -18,6 +18,10 @@ from fomwidgets.core.errors import InputError, quoted
 from fomwidgets.core.linalg import Array
 from fomwidgets.core.priors import Normal, Prior, Uniform
 from fomwidgets.core.sigma8 import sigma8
+
+Names = tuple[str, ...]
+Columns = dict[str, Array]
+Known = tuple[tuple[str, float], ...]  # names with their values, of which the first take precedence
 
 
 class Affects(IntEnum):
@@ -40,8 +44,9 @@ class Parameter:
         with it fixed at that value.
     replaces, formula
         For a derived parameter: the base parameter that it stands in for, and its value from those.
-    like
-        A pattern for names that we do not know, but that may be this quantity or a function of it.
+    synonyms
+        Its names in other codes' files, in lower case, where another field may use the same ones. A
+        reader translates these only among a cosmologist's names.
     least, limits
         Its physical bound; and a range far beyond what today's data allow.
     flat, normal
@@ -55,7 +60,7 @@ class Parameter:
     held: bool = False
     replaces: str = ""
     formula: Callable[[Any], Any] | None = None
-    like: str = ""
+    synonyms: str = ""
     least: float = -math.inf
     limits: tuple[float, float] | None = None
     flat: Uniform | None = None
@@ -64,73 +69,49 @@ class Parameter:
     is_generic: bool = False
 
 
+def _extension(spellings: str, usual: float, flat: Uniform, **further: Any) -> Parameter:
+    return Parameter(spellings, usual, held=True, flat=flat, **further)
+
+
 def _derived(replaces: str, spellings: str, formula: Callable[[Any], Any]) -> Parameter:
     affects = Affects.STRUCTURE if replaces == "logA" else Affects.DISTANCES
     return Parameter(spellings, replaces=replaces, formula=formula, affects=affects)
 
 
+def _omch2(p: Any) -> Any:
+    return p.ommh2 - p.ombh2 - p.mnu / EV_PER_OMEGA_NU
+
+
+_of_cmb = partial(Parameter, affects=Affects.CMB, is_generic=True)
+
 _NEFF = 3.044
 EV_PER_OMEGA_NU = 94.07 / (_NEFF / 3) ** 0.75
 """Σm_ν / (Ω_ν h²), as in CAMB."""
 
-_START, _END, _OMEGA = r"(^|[^a-z])", r"($|[^a-z])", r"^(om(ega)?|o)_?"
-
 # The usual values are Euclid's fiducial point (Blanchard et al. 2020). The Normal priors are those of
 # Trotta, Kunz & Liddle (section 4).
 PARAMETERS = {
-    "ommh2": Parameter("omegamh2 omh2", 0.143648, like=rf"{_OMEGA}(m|c|c?dm|cb|bc)(h\^?\d)?{_END}"),
-    "ombh2": Parameter("omegabh2 obh2", 0.022445, like=rf"{_OMEGA}b|baryon_?frac"),
-    "h": Parameter("", 0.67, like=r"hubble|^h_?0|^(100)?[*_]?theta|cosmomc_theta", is_generic=True),
-    "logA": Parameter(
-        "ln1010as log1e10as ln1e10as lnas1e10",
-        3.05,
-        like=rf"({_START}|ln|log)a_?s{_END}|^sig(ma)?_?(8|12)|^s_?8|^clamp",
-        affects=Affects.STRUCTURE,
+    "ommh2": Parameter("omegamh2 omh2", 0.143648),
+    "ombh2": Parameter("omegabh2 obh2", 0.022445),
+    "h": Parameter("", 0.67, is_generic=True),
+    "logA": Parameter("ln1010as log1e10as ln1e10as lnas1e10", 3.05, affects=Affects.STRUCTURE),
+    "ns": Parameter("", 0.96, affects=Affects.STRUCTURE),
+    "omegak": _extension("ok omk ok0 omegak0", 0.0, Uniform(-0.3, 0.3), limits=(-0.5, 0.5)),
+    "w0": _extension(
+        "w wo w0fld wde w0de", -1.0, Uniform(-3, 1), normal=Normal(-1, 1), limits=(-5.0, 2.0)
     ),
-    "ns": Parameter("", 0.96, like=rf"^n_?s{_END}|tilt", affects=Affects.STRUCTURE),
-    "omegak": Parameter(
-        "ok omk ok0 omegak0",
-        0.0,
-        held=True,
-        like=rf"curv|{_OMEGA}(k|l|lambda|de|v|q|x|tot|fld){_END}",
-        limits=(-0.5, 0.5),
-        flat=Uniform(-0.3, 0.3),
+    "wa": _extension(
+        "wafld wade", 0.0, Uniform(-3, 2), normal=Normal(0, 2**0.5), limits=(-10.0, 5.0)
     ),
-    "w0": Parameter(
-        "w wo w0fld wde w0de",
-        -1.0,
-        held=True,
-        like=rf"^w_?(0|o|p|z|de|q|eff|piv|const)|{_START}eos{_END}|^w.*fld",
-        limits=(-5.0, 2.0),
-        flat=Uniform(-3, 1),
-        normal=Normal(-1, 1),
-    ),
-    "wa": Parameter(
-        "wafld wade",
-        0.0,
-        held=True,
-        like=rf"^w_?(a|1){_END}|w_?prime|^w0_?wa|^dw",
-        limits=(-10.0, 5.0),
-        flat=Uniform(-3, 2),
-        normal=Normal(0, 2**0.5),
-    ),
-    "mnu": Parameter(
+    "mnu": _extension(
         "summnu summnunh summnuih mnunh mnuih mnucamb mncdmtot",
         0.06,
-        held=True,
-        like=rf"{_START}(log\d*|ln|sum)?_?(m|om(ega)?|f)_?(nu|ncdm)|m_?tot|neutrino|m_?light",
+        Uniform(0, 0.55),
+        synonyms="m_tot m_tot_nh m_tot_ih",
         least=0.0,
         limits=(0.0, 5.0),
-        flat=Uniform(0, 0.55),
     ),
-    "neff": Parameter(
-        "nnu neffcamb",
-        _NEFF,
-        held=True,
-        like=rf"{_START}(d|delta)?_?n_?(eff|ur|rel|nu){_END}",
-        least=0.0,
-        flat=Uniform(1, 5),
-    ),
+    "neff": _extension("nnu neffcamb", _NEFF, Uniform(1, 5), least=0.0),
     "omegam": _derived(
         "ommh2", "om om0 omegam0 omegamatter omegamcamb", lambda p: p.ommh2 / p.h**2
     ),
@@ -140,19 +121,34 @@ PARAMETERS = {
         "ode ol ol0 oml omegaq omegav omegal omegal0 omegalambda omegalambda0 omegade0 omegafld",
         lambda p: 1 - p.omegak - p.ommh2 / p.h**2,
     ),
-    "omch2": _derived("ommh2", "omegach2 omegacdmh2", lambda p: p.ommh2 - p.ombh2 - _omnuh2(p)),
-    "omegac": _derived("ommh2", "", lambda p: (p.ommh2 - p.ombh2 - _omnuh2(p)) / p.h**2),
-    "omnuh2": _derived("mnu", "omeganuh2", lambda p: _omnuh2(p)),
+    "omch2": _derived("ommh2", "omegach2 omegacdmh2", _omch2),
+    "omegac": _derived("ommh2", "", lambda p: _omch2(p) / p.h**2),
+    "omnuh2": _derived("mnu", "omeganuh2", lambda p: p.mnu / EV_PER_OMEGA_NU),
     "w0wa": _derived("wa", "w0pluswa", lambda p: p.w0 + p.wa),
     "H0": _derived("h", "hubble", lambda p: 100 * p.h),
     "As": _derived("logA", "", lambda p: 1e-10 * np.exp(p.logA)),
     "As1e9": _derived("logA", "109as 1e9as as109", lambda p: 0.1 * np.exp(p.logA)),
     "sigma8": _derived("logA", "sig8", sigma8),
     "S8": _derived("logA", "", lambda p: sigma8(p) * np.sqrt(p.ommh2 / p.h**2 / 0.3)),
-    "alens": Parameter(least=0.0, flat=Uniform(0, 2), affects=Affects.CMB, is_generic=True),
-    "tau": Parameter(affects=Affects.CMB, is_generic=True),
-    "r": Parameter(affects=Affects.CMB, is_generic=True),
+    "alens": _of_cmb(synonyms="alens a_lens a_l", least=0.0, flat=Uniform(0, 2)),
+    "tau": _of_cmb(synonyms="tau_reio"),
+    "r": _of_cmb(),
     "nrun": Parameter(affects=Affects.STRUCTURE, is_generic=True),
+}
+
+# For each base parameter, a pattern for names that we do not know, but that may be it or a function of it.
+_START, _END, _OMEGA = r"(^|[^a-z])", r"($|[^a-z])", r"^(om(ega)?|o)_?"
+_RESEMBLANCES = {
+    "ommh2": rf"{_OMEGA}(m|c|c?dm|cb|bc)(h\^?\d)?{_END}",
+    "ombh2": rf"{_OMEGA}b|baryon_?frac",
+    "h": r"hubble|^h_?0|^(100)?[*_]?theta|cosmomc_theta",
+    "logA": rf"({_START}|ln|log)a_?s{_END}|^sig(ma)?_?(8|12)|^s_?8|^clamp",
+    "ns": rf"^n_?s{_END}|tilt",
+    "omegak": rf"curv|{_OMEGA}(k|l|lambda|de|v|q|x|tot|fld){_END}",
+    "w0": rf"^w_?(0|o|p|z|de|q|eff|piv|const)|{_START}eos{_END}|^w.*fld",
+    "wa": rf"^w_?(a|1){_END}|w_?prime|^w0_?wa|^dw",
+    "mnu": rf"{_START}(log\d*|ln|sum)?_?(m|om(ega)?|f)_?(nu|ncdm)|m_?tot|neutrino|m_?light",
+    "neff": rf"{_START}(d|delta)?_?n_?(eff|ur|rel|nu){_END}",
 }
 
 _BASE = {name: row.usual for name, row in PARAMETERS.items() if row.usual is not None}
@@ -161,6 +157,7 @@ CONVERTIBLE = (*_BASE, *(name for name, row in PARAMETERS.items() if row.formula
 
 HELD_BY_DEFAULT = {name: usual for name, usual in _BASE.items() if PARAMETERS[name].held}
 LOWER_BOUNDS = {name: row.least for name, row in PARAMETERS.items() if row.least > -math.inf}
+SYNONYMS = {key: name for name, row in PARAMETERS.items() for key in row.synonyms.split()}
 
 _SIGNED = ("omegak", "omegade", "w0", "wa", "w0wa", "mnu", "omnuh2")
 _FAMILIES = {
@@ -257,12 +254,12 @@ def check_suspects(
                 )
 
 
-def lacking(names: tuple[str, ...]) -> dict[str, float]:
+def lacking(names: Names) -> dict[str, float]:
     """The extensions of ΛCDM that these names do not vary, at their usual values."""
     return {name: x for name, x in HELD_BY_DEFAULT.items() if not varies(name, names)}
 
 
-def would_depend(names: tuple[str, ...], name: str, tested: Collection[str] = ()) -> bool:
+def would_depend(names: Names, name: str, tested: Collection[str] = ()) -> bool:
     """Whether data that measure these `names` would feel an extension of ΛCDM that they lack."""
     if name not in HELD_BY_DEFAULT or varies(name, names):
         return False
@@ -282,13 +279,13 @@ def is_beyond(name: str, names: Iterable[str]) -> bool:
 
 
 @lru_cache(maxsize=1024)
-def varies(name: str, names: tuple[str, ...]) -> bool:
+def varies(name: str, names: Names) -> bool:
     """Whether `names` leave a parameter free: as omegam with omegade does omegak."""
     return name in names or (name in CONVERTIBLE and name not in independent_names((*names, name)))
 
 
 @lru_cache(maxsize=1024)
-def independent_names(names: tuple[str, ...]) -> tuple[str, ...]:
+def independent_names(names: Names) -> Names:
     """The names, without any that is a function of earlier ones."""
     kept: list[str] = []
     span = np.zeros((0, len(_BASE)))
@@ -303,7 +300,7 @@ def independent_names(names: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(kept)
 
 
-def fiducial_values(names: tuple[str, ...], centers: Mapping[str, float]) -> dict[str, float]:
+def fiducial_values(names: Names, centers: Mapping[str, float]) -> dict[str, float]:
     """A value for each name: its center, or else the usual cosmology's, or else 0."""
     if centers.keys() >= {*names}:
         return dict(centers)
@@ -312,9 +309,7 @@ def fiducial_values(names: tuple[str, ...], centers: Mapping[str, float]) -> dic
     return usual | dict(centers)
 
 
-def expressed(
-    values: Mapping[str, Array], names: tuple[str, ...], complete: bool = False
-) -> dict[str, Array]:
+def expressed(values: Mapping[str, Array], names: Names, complete: bool = False) -> Columns:
     """`values`, each of shape (N,), with those of the `names` that follow from them added.
 
     Nothing is linearized. To be `complete`, it takes whatever the values leave open from the usual
@@ -338,14 +333,12 @@ def expressed(
 class Conversion(NamedTuple):
     """New `names`, the Jacobian ∂old/∂new, and the `values` of the new ones where it was taken."""
 
-    names: tuple[str, ...]
+    names: Names
     jacobian: Array
     values: dict[str, float]
 
 
-def conversion(
-    names: tuple[str, ...], basis: tuple[str, ...], *centers: Mapping[str, float]
-) -> Conversion | None:
+def conversion(names: Names, basis: Names, *centers: Mapping[str, float]) -> Conversion | None:
     """Rewrite those `names` that follow from `basis` and the other names; None if none does.
 
     The Jacobian is taken where `centers` say, the first taking precedence.
@@ -362,12 +355,7 @@ def conversion(
 
 
 @lru_cache(maxsize=1024)
-def _conversion(
-    names: tuple[str, ...],
-    independent: tuple[str, ...],
-    dependent: tuple[str, ...],
-    known: tuple[tuple[str, float], ...],
-) -> Conversion:
+def _conversion(names: Names, independent: Names, dependent: Names, known: Known) -> Conversion:
     point = _solve(known)
     complete = independent_names((*independent, *HELD_BY_DEFAULT, *_BASE))
     values, gradients = _evaluate(complete, point)
@@ -383,7 +371,7 @@ def _conversion(
     return Conversion(new_names, jacobian, dict(zip(complete, values.tolist(), strict=True)))
 
 
-def _solve(known: tuple[tuple[str, float], ...]) -> Array:
+def _solve(known: Known) -> Array:
     """The base point at which the first independent set in `known` has its values."""
     names, given = independent_names(tuple(name for name, _ in known)), dict(reversed(known))
     if all(given[name] > 0 for name in names if name not in _SIGNED):
@@ -397,7 +385,7 @@ def _solve(known: tuple[tuple[str, float], ...]) -> Array:
     )
 
 
-def _base_points(values: Mapping[str, Array], known: tuple[str, ...]) -> Array:
+def _base_points(values: Mapping[str, Array], known: Names) -> Array:
     """The base parameters, shape (base, N), at which the `known` ones have these values; or NaN."""
     zero = np.zeros(len(values[known[0]]))
     points = np.array([zero + values.get(name, usual) for name, usual in _BASE.items()])
@@ -422,7 +410,7 @@ def _base_points(values: Mapping[str, Array], known: tuple[str, ...]) -> Array:
     return np.where((np.abs(step) > 1e-3).any(axis=0), np.nan, points)
 
 
-def _evaluate(names: tuple[str, ...], point: Array) -> tuple[Array, Array]:
+def _evaluate(names: Names, point: Array) -> tuple[Array, Array]:
     """The values of `names` at a base point, and their gradients by the complex step."""
     base = _named(point[:, None] + 1e-30j * np.eye(len(point)))
     values = np.array([_value(name, base) for name in names])
@@ -436,10 +424,6 @@ def _named(base: Array) -> SimpleNamespace:
 def _value(name: str, base: SimpleNamespace) -> Any:
     formula = PARAMETERS[name].formula
     return formula(base) if formula else getattr(base, name)
-
-
-def _omnuh2(base: Any) -> Any:
-    return base.mnu / EV_PER_OMEGA_NU
 
 
 def _convertible(values: Mapping[str, float]) -> list[tuple[str, float]]:
@@ -464,4 +448,4 @@ def _likeness(name: str) -> str:
 def _resembled(name: str) -> list[str]:
     """The base parameters that an unknown name suggests."""
     plain = re.sub(r"[\\{}$]", "", name.lower().rpartition("--")[2])
-    return [base for base in _BASE if re.search(PARAMETERS[base].like, plain)]
+    return [base for base in _BASE if re.search(_RESEMBLANCES[base], plain)]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -27,10 +28,8 @@ class Normal:
     sigma: float
 
     def __post_init__(self) -> None:
-        vars(self).update(
-            mean=finite(self.mean, "A Normal prior's mean"),
-            sigma=positive(self.sigma, "A Normal prior's sigma"),
-        )
+        vars(self)["mean"] = finite(self.mean, "A Normal prior's mean")
+        vars(self)["sigma"] = positive(self.sigma, "A Normal prior's sigma")
 
     @property
     def middle(self) -> float:
@@ -191,14 +190,10 @@ class Distribution:
 
     def __post_init__(self) -> None:
         vars(self)["keywords"] = tuple((key, float(value)) for key, value in self.keywords)
-        try:
-            is_valid = not np.isnan(self.support).any()
-        except TypeError:
-            is_valid = False
-        if not is_valid:
-            raise InputError(
-                f"SciPy has no distribution {self.family!r} with {dict(self.keywords)}."
-            )
+        with suppress(TypeError):  # an unknown family, or the wrong keywords for it
+            if not np.isnan(self.support).any():
+                return
+        raise InputError(f"SciPy has no distribution {self.family!r} with {dict(self.keywords)}.")
 
     @property
     def support(self) -> tuple[float, float]:

@@ -22,6 +22,7 @@ from fomwidgets.core.provenance import NOT_GIVEN, Provenance, combined
 from fomwidgets.core.record import Call, unwritten
 
 Values = Mapping[str, Array]
+Tangent = tuple[tuple[str, ...], Array, Array]
 
 
 class Probe:
@@ -190,7 +191,7 @@ class Operation(Probe):
         self.of, self.argument, self.parts = of, argument, (of,)
         super().__init__(*self.tangent())
 
-    def tangent(self) -> tuple[tuple[str, ...], Array, Array]:
+    def tangent(self) -> Tangent:
         """The names, the matrix and the center of the result."""
         return self.of.names, self.of.matrix, self.of.center
 

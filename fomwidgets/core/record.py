@@ -6,6 +6,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from fomwidgets.core.calls import name_of
 from fomwidgets.core.errors import InputError
 
 CALL = "$call"
@@ -42,9 +43,7 @@ def unwritten(function: Any, arguments: tuple[str, ...] = ()) -> Missing:
     """What is recorded in place of a user's function."""
     if isinstance(function, Missing):
         return function
-    return Missing(
-        f"your function {getattr(function, '__name__', type(function).__name__)}", arguments
-    )
+    return Missing(f"your function {name_of(function)}", arguments)
 
 
 def to_json(value: Any) -> str:

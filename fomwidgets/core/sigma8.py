@@ -8,7 +8,6 @@ by the complex step.
 """
 
 import json
-from functools import cache
 from importlib.resources import files
 from typing import Any
 
@@ -16,17 +15,19 @@ import numpy as np
 
 _STEPS = 20
 _U = np.arange(1, 2 * _STEPS) / (2 * _STEPS)  # √a, at the middle and the end of each step
-_LOWEST, _HIGHEST = -3.0, 3.0  # of a feature in its squares, where the runs span −1 to 1
+_LIMIT = 3.0  # of a feature in its squares, where the runs span −1 to 1
+_RECORD = json.loads((files(__package__) / "sigma8.json").read_bytes())
+_FIT = {name: np.array(values) for name, values in _RECORD.items()}
 
 
 def sigma8(p: Any) -> Any:
     """σ8 of all matter, today. `p` has each base parameter as an attribute: a number or an array."""
     known, paired, single = features(p)
-    fit = _fit()
-    x = (paired - fit["center"]) / fit["scale"]
-    kept = np.where(np.abs(x.real) < _HIGHEST, x, x.real.clip(_LOWEST, _HIGHEST))
-    linear = np.concatenate([x, single], axis=-1) @ fit["linear"]
-    return np.exp(known + fit["constant"] + linear + (kept @ fit["quadratic"] * kept).sum(axis=-1))
+    x = (paired - _FIT["center"]) / _FIT["scale"]
+    kept = np.where(np.abs(x.real) < _LIMIT, x, x.real.clip(-_LIMIT, _LIMIT))
+    linear = np.concatenate([x, single], axis=-1) @ _FIT["linear"]
+    quadratic = (kept @ _FIT["quadratic"] * kept).sum(axis=-1)
+    return np.exp(known + _FIT["constant"] + linear + quadratic)
 
 
 def features(p: Any) -> tuple[Any, Any, Any]:
@@ -35,14 +36,8 @@ def features(p: Any) -> tuple[Any, Any, Any]:
     ln_growth, ln_early = _growth(*np.broadcast_arrays(omegam, p.omegak, p.w0, p.wa))
     # Below the standard N_eff the neutrinos are colder, so there are fewer of them.
     density = p.mnu * np.where(np.real(p.neff) < 3.044, p.neff / 3.044, 1) ** 0.75 / p.ommh2
-    paired = (
-        *map(np.log, (p.ommh2, p.ombh2, p.h)),
-        p.ns,
-        p.neff,
-        density,
-        _slow(p.mnu, 0.2),
-        ln_growth,
-    )
+    logarithms = map(np.log, (p.ommh2, p.ombh2, p.h))
+    paired = *logarithms, p.ns, p.neff, density, _slow(p.mnu, 0.2), ln_growth
     single = ln_early, p.omegak, p.mnu, _slow(p.mnu, 0.05), np.log(p.h) * density**2
     columns = np.stack(np.broadcast_arrays(*paired, *single), axis=-1)
     return p.logA / 2 + ln_growth, columns[..., : len(paired)], columns[..., len(paired) :]
@@ -67,9 +62,3 @@ def _growth(omegam: Any, omegak: Any, w0: Any, wa: Any) -> tuple[Any, Any]:
         flux = flux + kick * growth
         growth = growth + drift * flux
     return np.log(growth), np.log(e[1])
-
-
-@cache
-def _fit() -> dict[str, np.ndarray]:
-    record = json.loads((files(__package__) / "sigma8.json").read_text("utf-8"))
-    return {name: np.array(values) for name, values in record.items()}

@@ -1,10 +1,9 @@
 """Parameters that follow from others: by a function, from a w(a), or from their own logarithm."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from fomwidgets.core import calls, equation_of_state
 from fomwidgets.core.deviates import deviates
 from fomwidgets.core.equation_of_state import HISTORY
 from fomwidgets.core.linalg import Array
-from fomwidgets.core.models import Model
+from fomwidgets.core.models import Function, Model
 from fomwidgets.core.parameters import CONVERTIBLE
 from fomwidgets.core.priors import LogUniform, Normal, Prior, Uniform
 
@@ -37,19 +36,15 @@ class Ties:
 
     def own(self, values: Mapping[str, Array]) -> Values:
         """The model's parameters as it names them, from those of the `base`."""
-        found = dict(values)
-        size = len(next(iter(values.values())))
+        found, size = dict(values), len(next(iter(values.values())))
         for name, prior in self.model.priors.items():
             if isinstance(prior, LogUniform):
                 found[name] = np.exp(found.pop(logarithm(name)))
         for name, function in self.model.functions.items():
+            what = f"In model {self.model.name!r}, the function for {name!r}"
             given = {key: found[key] for key in calls.arguments_of(function)}
-            found[name] = calls.checked(
-                f"In model {self.model.name!r}, the function for {name!r}",
-                lambda rows, f=function, given=given: f(*(x[rows] for x in given.values())),  # type: ignore[misc]
-                given,
-                (size,),
-            )
+            call = partial(_on_rows, function, given)
+            found[name] = calls.checked(what, call, given, (size,))
         return found
 
     def __call__(self, values: Mapping[str, Array]) -> Values:
@@ -58,12 +53,9 @@ class Ties:
         if w is None:
             return found
         given = {key: found[key] for key in calls.arguments_of(w)[1:]}
-        tabulated = calls.checked(
-            f"The w(a) of model {self.model.name!r}",
-            lambda rows: w(a, *(x[rows, None] for x in given.values())),
-            given,
-            (len(next(iter(values.values()))), len(a)),
-        )
+        call = partial(_on_rows, partial(w, a), {key: x[:, None] for key, x in given.items()})
+        what, size = f"The w(a) of model {self.model.name!r}", len(next(iter(values.values())))
+        tabulated = calls.checked(what, call, given, (size, len(a)))
         w0, wa, history = equation_of_state.matched(tabulated)
         return found | {"w0": w0, "wa": wa} | dict(zip(HISTORY, history.T, strict=True))
 
@@ -80,6 +72,10 @@ class Ties:
             away = prior.sigma * z if isinstance(prior, Normal) else prior.half_width * (2 * u - 1)
             values[name] = prior.middle + away
         return values or {"": np.zeros(count)}
+
+
+def _on_rows(function: Function, columns: Values, rows: slice) -> Array:
+    return function(*(x[rows] for x in columns.values()))
 
 
 def logarithm(name: str) -> str:
@@ -108,10 +104,6 @@ def as_seen(model: Model, known: Collection[str]) -> Model:
             low, high = values[name].min(), values[name].max()
             parameters[name] = TiedRange(low, high + 1e-9 * (abs(high) + 1e-3), identity)
     plain = {name for name, x in parameters.items() if x is model.parameters.get(name)}
-    return Model(
-        model.name,
-        parameters,
-        model.probability,
-        [cut for cut in model.cuts if cut.coefficients.keys() <= plain],
-        {pair: x for pair, x in model.correlations.items() if {*pair} <= plain},
-    )
+    cuts = [cut for cut in model.cuts if cut.coefficients.keys() <= plain]
+    correlations = {pair: x for pair, x in model.correlations.items() if {*pair} <= plain}
+    return Model(model.name, parameters, model.probability, cuts, correlations)

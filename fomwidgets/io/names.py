@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fomwidgets.core.errors import InputError
-from fomwidgets.core.parameters import CONVERTIBLE, is_cosmological, standard_name
+from fomwidgets.core.parameters import CONVERTIBLE, SYNONYMS, is_cosmological, standard_name
 from fomwidgets.io import text
 
 CLASS = {"omega_b": "ombh2", "omega_cdm": "omch2", "omega_m": "ommh2", "omega_ncdm": "omnuh2"}
@@ -27,10 +27,6 @@ COSMOSIS = {
 
 # Names that only CLASS and its samplers use. Beside one of these, a small omega is Ω h².
 _CLASS_MARK = re.compile(r"omega_cdm|100\*theta_s|theta_s_1(00|e2)|ln10\^\{10}A_s|ln_A_s_1e10|N_ur")
-
-SYNONYMS = dict.fromkeys(["m_tot", "m_tot_nh", "m_tot_ih"], "mnu")
-SYNONYMS |= {"tau_reio": "tau", "alens": "alens", "a_lens": "alens", "a_l": "alens"}
-"""These are in lower case, and are translated only among a cosmologist's names."""
 
 # The meanings of each ambiguous name, with the range of centers that points to each.
 _COLD = {"omch2": (0.08, 0.15), "omegac": (0.18, 0.45)}

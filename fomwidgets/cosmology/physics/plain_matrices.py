@@ -12,7 +12,6 @@ and the matrix acts on those. The sum is not unique, so a second is made, which 
 by the share of the matrix that the first leaves unexplained. Their difference gives the error.
 """
 
-from dataclasses import dataclass
 from functools import cache, partial
 from itertools import combinations, product
 
@@ -38,25 +37,6 @@ _STRONG, _MOST_TILT = 1e4, 0.05
 _RIDGES = (0.1, 1.0)  # the second sum spreads its weights more evenly
 
 
-@dataclass(frozen=True, eq=False)
-class _Bent:
-    """The model: `root` acts on the parameters, of which the `columns` are moved by the bend."""
-
-    names: tuple[str, ...]
-    columns: list[int]
-    center: Array
-    root: Array
-    at_center: Array  # the logarithms
-    slopes: Array  # their gradients
-    response: Array  # from what their tangents leave out to the parameters
-
-    def __call__(self, points: Array) -> Array:
-        own = points[:, self.columns]
-        tangent = self.at_center + (own - self.center) @ self.slopes
-        bend = (_logarithms(self.names, own) - tangent) @ self.response
-        return points @ self.root + bend @ self.root[self.columns]
-
-
 class Rematched(Probe):
     """A probe that sees the w0 and wa which match the expansion rate of a w(a), not its distances."""
 
@@ -76,10 +56,8 @@ class Rematched(Probe):
 def bent(probe: Probe) -> list[Probe]:
     """The probe with a model for each plain part: the best guess, and then another likely one."""
     guesses = {part: _guesses(part) for part in probe.walk() if _is_followed(part)}
-    versions = range(len(_RIDGES) if guesses else 1)
-    return [
-        probe.rebuilt({part: found[i] for part, found in guesses.items()}.get) for i in versions
-    ]
+    versions = ({part: found[i] for part, found in guesses.items()} for i in range(len(_RIDGES)))
+    return [probe.rebuilt(version.get) for version in versions] if guesses else [probe]
 
 
 def _background_names(matrix: Probe) -> tuple[str, ...]:
@@ -112,12 +90,17 @@ def _guesses(matrix: Probe) -> list[Probe]:
         projection, responses = np.eye(len(names)), _responses(information, slopes, ranges)
     columns, root = [*map(matrix.names.index, names)], linalg.square_root(matrix.matrix)
     root[columns] = projection.T @ root[columns]
-    models = (_Bent(names, columns, center, root, at_center, slopes, x) for x in responses)
-    return [Modelled(matrix, model) for model in models]
+
+    def predict(response: Array, points: Array) -> Array:
+        own = points[:, columns]
+        left_out = _logarithms(names, own) - (at_center + (own - center) @ slopes)
+        return points @ root + left_out @ response @ root[columns]
+
+    return [Modelled(matrix, partial(predict, response)) for response in responses]
 
 
 def _responses(information: Array, slopes: Array, ranges: Array) -> list[Array]:
-    """`_Bent.response`, for each of two sums."""
+    """For each of two sums, the matrix that takes ν of the `_logarithms` to shifts of the parameters."""
     size = len(ranges)
     # In these coordinates the matrix is the identity, except where it is too weak to matter.
     whiten = np.linalg.inv(np.linalg.cholesky(information + np.diag(ranges**-2)))
@@ -182,6 +165,5 @@ def _quantities() -> Array:
     signs = [x for x in product((0, 1, -1), repeat=3) if x > (0, 0, 0)]
     bao = [a * (across - r_d) + b * (along - r_d) for a, b in ((1, 0), (0, 1), (2, 1), (1, -1))]
     ratios = [far - near for near, far in combinations(across, 2)]  # supernovae, and lensing
-    return np.vstack(
-        [*bao, *ratios, across + h, along + h, np.divide(signs, _CMB_ERRORS) @ cmb, h, omegam]
-    )
+    early = np.divide(signs, _CMB_ERRORS) @ cmb
+    return np.vstack([*bao, *ratios, across + h, along + h, early, h, omegam])

@@ -14,8 +14,9 @@ from functools import cache
 from importlib.resources import files
 from typing import Any, NoReturn, cast
 
+from fomwidgets.core.entries import subsets
 from fomwidgets.core.errors import unknown
-from fomwidgets.core.fisher import Fisher, Survey, remainders_by_share
+from fomwidgets.core.fisher import Fisher, Survey
 from fomwidgets.core.provenance import Provenance
 from fomwidgets.cosmology.releases.today import PUBLISHED
 from fomwidgets.cosmology.surveys.bao import bao_from_errors, bao_survey
@@ -107,7 +108,8 @@ def _built(name: str, entry: dict[str, Any]) -> tuple[Fisher, dict[frozenset[str
     else:
         whole = bent(Fisher(**stored["fisher"]), _read("bends.json")[name])
     if builder is not galaxy_survey:
-        return whole, remainders_by_share(whole, stored["overlaps"])
+        share = stored["overlaps"]  # of its information, that each data set holds
+        return whole, {part: (1 - max(share[x] for x in part)) * whole for part in subsets(share)}
     [model] = (part.model for part in whole.probe.models)
     left = {part: beyond_bao(model, share) for part, share in stored["overlaps"].items()}
     return whole, {frozenset([part]): x.in_terms_of(*BASIS) for part, x in left.items()}

@@ -11,7 +11,7 @@ from fomwidgets.core.checks import MAX_PARAMETERS, Center, finite
 from fomwidgets.core.errors import InputError, about, quoted, unknown
 from fomwidgets.core.fisher import Fisher, Survey
 from fomwidgets.core.linalg import Array
-from fomwidgets.core.parameters import is_cosmological
+from fomwidgets.core.parameters import SYNONYMS, is_cosmological
 from fomwidgets.core.provenance import Provenance
 from fomwidgets.cosmology.physics.cmb_matrices import WITH_LATE_DATA
 from fomwidgets.io import binary, text
@@ -20,7 +20,7 @@ from fomwidgets.io.matrices.companions import add_companions
 from fomwidgets.io.matrices.contents import Contents, Kind
 from fomwidgets.io.matrices.conversions import ANGLES, angles, independent_columns, with_h_for_theta
 from fomwidgets.io.matrices.table import read_table
-from fomwidgets.io.names import SYNONYMS, our_names, settled
+from fomwidgets.io.names import our_names, settled
 
 _LIMIT_BYTES, _LIMIT_LINES = 40_000_000, 20_000
 _LATE_DATA = re.compile(r"(?i)bao|desi|boss|sdss|pantheon|jla|union|(?<![a-z])(sne?|des)(?![a-z])")
