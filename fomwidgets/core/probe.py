@@ -227,8 +227,8 @@ def check_models(probe: Probe, tested: Collection[str], argument: str) -> None:
     """
     if lacking := quoted(dict.fromkeys(probe.unmodelled(tested, tested))):
         raise Unmodelled(
-            f"The models test {lacking}, on which this matrix, or a part of it, is silent. It was made "
-            "with that held fixed, so it would give a wrong answer.",
+            f"The models test {lacking}, on which this matrix, or a part of it, is silent. The matrix "
+            "was made with that held fixed, so it would give a wrong answer.",
             argument,
             "Use one in which it is free. If the data truly do not depend on it, say so with "
             f".independent_of({lacking}).",

@@ -12,7 +12,7 @@ redshifts of last scattering and of the drag epoch are fitted, by ``scripts/fit_
 import json
 import math
 from collections.abc import Mapping
-from functools import lru_cache
+from functools import lru_cache, partial
 from importlib.resources import files
 from typing import Any, NamedTuple
 
@@ -119,10 +119,7 @@ def distances(
     out, extra = np.empty((len(rows), 2 * count + 2)), np.empty((len(rows), 0))
     if history is not None:
         extra = history.reshape(len(rows), history.shape[-1]) @ _to_nodes(at.nodes[1].tobytes())
-
-    def fill(rows: Array, extra: Array, out: Array) -> None:
-        _distances(rows, extra, tuple(at), _EPOCHS, massive / 3, early, out)
-
+    fill = partial(_distances, tuple(at), _EPOCHS, massive / 3, early)
     over_rows(fill, rows, extra, out, microseconds=0.015 * at.nodes.shape[1])
     out = out.reshape(*points.shape[:-1], out.shape[1])
     return Distances(out[..., :count], out[..., count:-2], out[..., -2], out[..., -1])
@@ -145,7 +142,7 @@ def recombination_terms(ombh2: float, hubble_distance: float, neff: float) -> tu
 
 @kernel
 def _distances(
-    points: Array, extra: Array, at: Any, fit: Array, share: float, early: bool, out: Array
+    at: Any, fit: Array, share: float, early: bool, points: Array, extra: Array, out: Array
 ) -> None:
     """Fill `out` with D_M, D_H, r_d and θ*. `extra` is added to ln ρ_de at each node, unless empty."""
     nodes, ends = at  # a `Grid`, as a plain tuple since Numba takes that in faster

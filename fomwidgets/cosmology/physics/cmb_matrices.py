@@ -6,8 +6,7 @@ its lensing.
 """
 
 from collections.abc import Collection
-from dataclasses import dataclass
-from typing import Any
+from functools import partial
 
 import numpy as np
 
@@ -15,7 +14,7 @@ from fomwidgets.core import calculus, linalg
 from fomwidgets.core.fisher import Fisher
 from fomwidgets.core.linalg import Array
 from fomwidgets.core.parameters import HELD_BY_DEFAULT, fiducial_values, varies
-from fomwidgets.core.probe import Modelled, Probe
+from fomwidgets.core.probe import Modelled, Probe, with_held
 from fomwidgets.cosmology.physics import background
 
 WITH_LATE_DATA = "the CMB and later data"
@@ -52,7 +51,7 @@ def _carried(part: Probe) -> Probe:
     names = matrix.names + _DARK_ENERGY
     point, at = np.array([center[name] for name in names]), names.index("h")
     to_angle = np.eye(len(names))
-    to_angle[at] = calculus.slopes(_Angle(names, to_angle.copy()), point, _STEP)[:, at]
+    to_angle[at] = calculus.slopes(partial(_with_angle, names, to_angle), point, _STEP)[:, at]
 
     # The matrix with ln θ* in the place of h. It then has nothing on w0 and wa.
     own = slice(len(matrix.names))
@@ -62,18 +61,13 @@ def _carried(part: Probe) -> Probe:
         return part
     root = np.pad(root, [(0, 0), (0, len(_DARK_ENERGY))])
     centers = matrix.centers | {name: center[name] for name in _DARK_ENERGY}
-    return Modelled(Fisher.from_slopes(names, root @ to_angle, centers).probe, _Angle(names, root))
+    tangent = Fisher.from_slopes(names, root @ to_angle, centers)
+    return Modelled(tangent.probe, partial(_with_angle, names, root))
 
 
-@dataclass(frozen=True, eq=False)
-class _Angle:
+def _with_angle(names: tuple[str, ...], root: Array, points: Array) -> Array:
     """Predictions that are linear in these parameters, once ln θ* has taken the place of h."""
-
-    names: tuple[str, ...]
-    root: Array
-
-    def __call__(self, points: Array) -> Array:
-        values: dict[str, Any] = HELD_BY_DEFAULT | dict(zip(self.names, points.T, strict=True))
-        rows = np.column_stack([np.full(len(points), values[n]) for n in background.WITH_NEFF])
-        values["h"] = np.log(background.distances(rows, background.grid(())).theta_star)
-        return np.column_stack([values[name] for name in self.names]) @ self.root.T
+    values = with_held(dict(zip(names, points.T, strict=True)), HELD_BY_DEFAULT)
+    found = background.distances(background.rows_of(values), background.grid(()))
+    values["h"] = np.log(found.theta_star)
+    return np.column_stack([values[name] for name in names]) @ root.T

@@ -11,6 +11,7 @@ import numpy as np
 from fomwidgets.core import calculus, linalg
 from fomwidgets.core.fisher import Fisher, with_model
 from fomwidgets.core.linalg import Array
+from fomwidgets.core.probe import with_held
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,8 +56,7 @@ class Compressed(SurveyModel):
     information: Array
 
     def __call__(self, points: Array) -> Array:
-        values = {name: np.full(len(points), x) for name, x in self.center.items()}
-        values |= dict(zip(self.names, points.T, strict=True))
+        values = with_held(dict(zip(self.names, points.T, strict=True)), self.center)
         return (self.quantities(values) - self._at_center) @ self._root
 
     @cached_property
