@@ -82,6 +82,8 @@ _ON_FIRST_USE = {
     "rivals_widget": "fomwidgets.widgets.rivals",
     "show": "fomwidgets.widgets.panel",
 }
+_IMPORTED = [k for k, x in globals().items() if __name__ in getattr(x, "__module__", "")]
+_PUBLIC = sorted([*_IMPORTED, *_ON_FIRST_USE, "paper"])
 
 if TYPE_CHECKING:
     from fomwidgets.plots.export import export_html as export_html
@@ -91,10 +93,8 @@ if TYPE_CHECKING:
     from fomwidgets.widgets.explore import explore as explore
     from fomwidgets.widgets.panel import show as show
     from fomwidgets.widgets.rivals import rivals_widget as rivals_widget
-else:  # a type checker takes each "x as x" above for a public name, and cannot follow this list
-    _HOMES = {name: getattr(x, "__module__", "") for name, x in globals().items()}
-    _IMPORTED = [name for name, home in _HOMES.items() if home.startswith(__name__)]
-    __all__ = sorted([*_IMPORTED, *_ON_FIRST_USE, "paper"])
+else:  # a type checker cannot read this list, and takes each "x as x" above for a public name
+    __all__ = _PUBLIC
 
 
 def __getattr__(name: str) -> Any:
@@ -104,4 +104,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return __all__
+    return _PUBLIC
