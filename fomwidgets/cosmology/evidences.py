@@ -54,19 +54,11 @@ def evidence_table(
             used |= dict.fromkeys([first, *rivals])
             for rival in rivals:
                 analysis = Analysis(likelihood, [first, rival], cache)
-                (z0, error0), (z1, error1) = (
-                    cache(_ln_evidence, analysis.data, x) for x in (first, rival)
-                )
+                z0, error0 = cache(_ln_evidence, analysis.data, first)
+                z1, error1 = cache(_ln_evidence, analysis.data, rival)
                 ln_b = z0 - z1, z1 - z0, math.hypot(error0, error1, _LAPLACE)
-                rows.append(
-                    (
-                        label,
-                        rival.name,
-                        *ln_b,
-                        *analysis.pairs[0].today,
-                        str(rival).removeprefix(f"{rival.name}: "),
-                    )
-                )
+                prior = str(rival).removeprefix(f"{rival.name}: ")
+                rows.append((label, rival.name, *ln_b, *analysis.pairs[0].today, prior))
     columns = ["data", "model", "ln_b01", "ln_b", "ln_b_error", "delta_chi2", "sigma", "prior"]
     table = pd.DataFrame(rows, columns=columns).set_index("data")
     papers = {CITATIONS[x]: x for one in data.values() for x in one.contains if x in CITATIONS}

@@ -45,11 +45,8 @@ def neutrino_models(
 
 def early_priors(likelihood: Likelihood) -> dict[str, Prior]:
     """The default priors on A_lens and N_eff, if these data hold the full CMB, which can judge them."""
-    return {
-        name: default_prior(name)
-        for name in ("alens", "neff")
-        if {"alens", name} <= {*likelihood.names}
-    }
+    names = ("alens", "neff") if "alens" in likelihood.names else ()
+    return {name: default_prior(name) for name in names if name in likelihood.names}
 
 
 def neutrino_orderings(lightest: float = 0.2) -> list[Model]:

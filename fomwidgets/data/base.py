@@ -45,8 +45,8 @@ class Data:
 
     Attributes
     ----------
-    names
-        The parameters that the data depend on.
+    names, fiducial
+        The parameters that the data depend on; and for each a value near the best fit, or NaN.
     held
         What the data state that they hold fixed, unless a model frees it.
     contains, observations
@@ -55,24 +55,21 @@ class Data:
         Whether `reduced` works; and the 1σ error of today's ln B from a chain's finite samples.
     follows_history
         Whether the data follow any w(a), and not only the w0 and wa that match it.
-    name
-        That under which `today` gives exactly these data, if there is one.
+    name, noun
+        That under which `today` gives exactly these data, if there is one; and what else to call them.
     judges_extensions
         Whether `evidence_table` can quickly put the built-in questions to them.
     """
 
-    names: tuple[str, ...]
+    names: Names
+    fiducial: Mapping[str, float]
     held: Mapping[str, float]
     contains: tuple[str, ...]
     observations: tuple[str, ...] = ()
     is_gaussian = is_shareable = judges_extensions = False
     name: str | None = None
+    noun = "your likelihood"
     error = 0.0
-
-    @property
-    def fiducial(self) -> Mapping[str, float]:
-        """For each name, a value near the best fit; or NaN if none is known."""
-        return dict.fromkeys(self.names, math.nan)
 
     @property
     def assumed(self) -> dict[str, float]:
@@ -90,7 +87,7 @@ class Data:
 
     def describe(self) -> str:
         """The data in a few words."""
-        raise NotImplementedError
+        return self.name or self.noun
 
     def missing(self) -> Missing | None:
         """The user's function that these data lack, if they were read from a file."""

@@ -1,7 +1,5 @@
 """A chain as today's data: what its run held, and the smooth likelihood that stands in for it."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -29,13 +27,12 @@ _NEED_H = {"h", "H0", "omegam", "omegab", "omegac", "omegade"}
 class Samples(Data):
     """The posterior of a run of the extended model."""
 
+    noun = "your chain"
+
     def __init__(self, chain: Chain) -> None:
         self.chain, self.names, self.held = chain, chain.names, {}
         self.contains = chain.contains or (OWN,)
-
-    @cached_property
-    def fiducial(self) -> Mapping[str, float]:
-        return {name: float(column[-1]) for name, column in self.chain.samples.items()}
+        self.fiducial = {name: float(column[-1]) for name, column in chain.samples.items()}
 
     @cached_property
     def assumed(self) -> dict[str, float]:
@@ -47,9 +44,6 @@ class Samples(Data):
             free.add("omegak")
         values = {**HELD_BY_DEFAULT, **chain.fixed, **self.fiducial}
         return {name: values[name] for name in HELD_BY_DEFAULT if name not in free}
-
-    def describe(self) -> str:
-        return "your chain"
 
     def renamed(self, new: Mapping[str, str]) -> Data:
         return Samples(self.chain.rename(new))
@@ -154,13 +148,11 @@ class ChainFit(Matrix):
     """The likelihood that was fitted to a chain: its matrix, and its `shape` unless it is Gaussian."""
 
     shape: Shape | None = None
+    noun = Samples.noun
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self.is_gaussian = self.shape is None
-
-    def describe(self) -> str:
-        return "your chain"
 
     def record(self) -> Any:
         return Call("ChainFit", (self.probe, self.contains, self.held, self.error, self.shape))

@@ -12,6 +12,7 @@ from fomwidgets.chains.own_prior import bounds, check_separable
 from fomwidgets.core.errors import InputError, quoted
 from fomwidgets.core.models import Model
 from fomwidgets.core.priors import Normal, Prior, Uniform, is_within
+from fomwidgets.data.base import Names
 
 _LEAST_SAMPLES = 100
 _MOST_NOISE = 0.2  # in the precision of a posterior, as a share of it
@@ -20,9 +21,7 @@ _MOST_CUT = 0.01  # the share of a Gaussian with the chain's moments that may li
 _EDGE, _ON_AN_EDGE = 0.15, 0.004
 
 
-def check_usable(
-    chain: Chain, names: tuple[str, ...], common: tuple[str, ...], models: tuple[Model, ...]
-) -> None:
+def check_usable(chain: Chain, names: Names, common: Names, models: Sequence[Model]) -> None:
     """Refuse a chain that cannot give the likelihood of these `names` where the `models` need it."""
     check_separable(chain, names)
     chain.check_converged([*names, *common], _LEAST_SAMPLES, "a forecast")
@@ -44,7 +43,7 @@ def _check_edges(chain: Chain, names: Iterable[str], models: Sequence[Model]) ->
         lowest, highest = low - slack if below else -math.inf, high + slack if above else math.inf
         if not all(is_within(model.parameters[name], lowest, highest) for model in models):
             raise InputError(
-                f"It is cut by its prior on {name!r}, ({low:g}, {high:g}), so the likelihood beyond "
+                f"The run is cut by its prior on {name!r}, ({low:g}, {high:g}), so the likelihood beyond "
                 "is unknown. Give the models a Uniform prior that stays in that range at every "
                 "prior width, or run the chain again with a wider one."
             )
@@ -65,7 +64,7 @@ def _check_hidden_cuts(chain: Chain, names: Sequence[str], models: Sequence[Mode
             edge = np.average(x[last], axis=0, weights=chain.weights[last])
             if not _is_stated(chain, dict(zip(pair, edge, strict=True)), models):
                 raise InputError(
-                    f"An external prior cuts its samples of {quoted(pair)}, so the likelihood beyond is "
+                    f"An external prior cuts the samples of {quoted(pair)}, so the likelihood beyond is "
                     "unknown. Give the models the same Cut, or run the chain again without it."
                 )
 
@@ -80,11 +79,8 @@ def _is_stated(chain: Chain, edge: Mapping[str, float], models: Sequence[Model])
         here = sum(factor * edge[name] for name, factor in coefficients.items())
         return here > limit - 3 * _EDGE * math.sqrt(np.cov(values, aweights=chain.weights))
 
-    sides = [
-        ({n: sign}, sign * end)
-        for n in edge
-        for sign, end in zip((-1, 1), chain.bounds.get(n, (-math.inf, math.inf)), strict=True)
-    ]
+    sides = [({n: -1}, -low) for n, (low, _) in chain.bounds.items()]
+    sides += [({n: 1}, high) for n, (_, high) in chain.bounds.items()]
     freeing = [model for model in models if not model.priors.keys().isdisjoint(edge)]
     return any(is_on(*side) for side in sides) or all(
         any(is_on(cut.coefficients, cut.below) for cut in model.cuts) for model in freeing
@@ -98,16 +94,13 @@ def _check_own_priors(chain: Chain, names: Sequence[str], models: Sequence[Model
     """
     covariance = np.atleast_2d(np.cov([chain[name] for name in names], aweights=chain.weights))
     scale, noise = np.sqrt(covariance.diagonal()), math.sqrt(2 / chain.effective_size_of(*names))
-    own = np.diag(
-        [p.sigma**-2 if isinstance(p := chain.priors.get(n), Normal) else 0 for n in names]
-    )
+    stated = [chain.priors.get(name) for name in names]
+    own = np.diag([prior.sigma**-2 if isinstance(prior, Normal) else 0 for prior in stated])
     values, vectors = np.linalg.eigh((np.linalg.inv(covariance) - own) * np.outer(scale, scale))
     if values[0] < -max(0.05, 5 * noise):
-        raise InputError("Its posterior is wider than its stated priors. Check those priors.")
+        raise InputError("The run's posterior is wider than its stated priors. Check those.")
     # A cut narrows the samples without any information, so count none along it.
-    uncut = np.array(
-        [np.isinf(np.ptp(bounds(chain, n))) or not any(chain.reaches_bounds(n)) for n in names]
-    )
+    uncut = [np.isinf(np.ptp(bounds(chain, n))) or not any(chain.reaches_bounds(n)) for n in names]
     information = (vectors * values.clip(0)) @ vectors.T * np.outer(uncut, uncut)
     for model in models:
         wider = np.diag([_precision(model.parameters[name]) for name in names] * scale**2)
@@ -115,7 +108,7 @@ def _check_own_priors(chain: Chain, names: Sequence[str], models: Sequence[Model
         for name, precision in zip(names, precisions, strict=True):
             if name in chain.priors and noise > _MOST_NOISE * precision:
                 raise InputError(
-                    f"Its own prior on {name!r} hides the likelihood where model {model.name!r} "
+                    f"The run's own prior on {name!r} hides the likelihood where model {model.name!r} "
                     "needs it. Run it for longer or with a wider prior, or narrow the model's."
                 )
 

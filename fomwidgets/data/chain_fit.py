@@ -4,8 +4,6 @@
 about a polynomial in them, and follows the earlier ones with slopes that may change too.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -24,6 +22,7 @@ from fomwidgets.core.fisher import Fisher
 from fomwidgets.core.linalg import Array
 from fomwidgets.core.models import Model
 from fomwidgets.core.probe import Probe
+from fomwidgets.data.base import Names
 from fomwidgets.posterior.marginal import Gaussian, Marginal, Profile
 from fomwidgets.posterior.refinement import Fixed
 
@@ -100,9 +99,8 @@ class Fitted(Marginal):
     def _peak(self) -> tuple[Array, float]:
         """The highest point within the run's bounds, and minus its ln L."""
         box, scale = self._shape.domain.bounds, np.linalg.norm(self._own.root, axis=1) ** -1
-        return calculus.minimum(
-            lambda x: -self._ln_likelihood(x), self._own.peak.clip(*box), scale, box
-        )
+        start = self._own.peak.clip(*box)
+        return calculus.minimum(lambda x: -self._ln_likelihood(x), start, scale, box)
 
     def _ln_likelihood(self, seen: Array) -> Array:
         shape = self._shape
@@ -110,7 +108,7 @@ class Fitted(Marginal):
 
 
 def summary(
-    chain: Chain, seen: Sequence[str], common: Sequence[str], places: Sequence[Fixed]
+    chain: Chain, seen: Names, common: Names, places: Sequence[Fixed]
 ) -> tuple[Fisher, Shape | None, float]:
     """A chain's likelihood as a Gaussian; its shape, unless the Gaussian is all; and the error of its odds.
 
@@ -128,16 +126,14 @@ def summary(
     marginal = moments.keep(*seen)
     anchors = np.array([_likeliest(marginal, dict(place)) for place in places])
     domain = domain_of(chain, seen, anchors[0] if chain.ln_b01 is not None else None)
-    whiten = domain.whiten
-
     anchored = [*map(bool, places)]
-    density, error = _checked_density(chain, seen, domain, anchors[anchored])
-    size = chain.effective_size_of(*names)
-    means, roots = _common(chain, size, values[:, k:], *domain.coordinates(values[:, :k]))
+    density, error = _density(chain, seen, domain, anchors[anchored])
+    means, roots = _common(chain, names, values, domain)
     if density.degree > 2 or len(means) > 1 + k:
-        return moments, Shape(tuple(seen), domain, *density[:2], means, roots), error
+        return moments, Shape(seen, domain, *density[:2], means, roots), error
 
     # ln L = bᵀu − ½ uᵀAu. The peak of a chain that is cut may lie far beyond its edge.
+    whiten = domain.whiten
     upper = np.zeros((k, k))
     upper[np.triu_indices(k)] = -density.coefficients[k:]
     information, axes = np.linalg.eigh(upper + upper.T)
@@ -149,9 +145,7 @@ def summary(
     return Fisher.from_slopes(names, np.vstack([named, others]), center), None, error
 
 
-def _checked_density(
-    chain: Chain, names: Sequence[str], domain: Domain, anchors: Array
-) -> tuple[Density, float]:
+def _density(chain: Chain, names: Names, domain: Domain, anchors: Array) -> tuple[Density, float]:
     """The fit, matched to any evidence ratio, and the 1σ error that it gives today's odds."""
     density = fitted_density(chain, names, domain, anchors, normalized=chain.ln_b01 is not None)
     if chain.ln_b01 is not None:
@@ -160,7 +154,7 @@ def _checked_density(
         allowed = _MOST_DISAGREEMENT + 4 * math.hypot(known, error) * (1 + error)
         if abs(own - chain.ln_b01) > allowed:
             raise InputError(
-                f"Its samples give ln B01 = {own:.2f} ± {error:.2f}, but its evidence ratio is "
+                f"The samples give ln B01 = {own:.2f} ± {error:.2f}, but the run's evidence ratio is "
                 f"{chain.ln_b01:.2f}.",
                 "against.wrong",
                 "Check that ratio and its sign, or leave .against() out.",
@@ -174,13 +168,13 @@ def _checked_density(
             density.errors[0] = np.hypot(local.error, density.ln_ratios[0] - local.value)
     if density.misfit > _MOST_MISFIT:
         raise InputError(
-            f"No smooth density has its shape in {quoted(names)}: it may have sharp edges or "
-            "separate peaks. State any bounds of its prior, or test other parameters."
+            f"No smooth density has the samples' shape in {quoted(names)}: they may have sharp edges or "
+            "separate peaks. State any bounds of the run's prior, or test other parameters."
         )
     if density.errors.max(initial=0) > _MOST_ERROR:
         distance = np.linalg.norm(domain.coordinates(anchors)[0][density.errors.argmax()])
         raise InputError(
-            f"It has too few samples to give today's odds: a model lies {distance:.1f}σ out, "
+            f"The run has too few samples to give today's odds: a model lies {distance:.1f}σ out, "
             "where the density depends on the chain's shape.",
             "against",
             "Give the true evidence ratio, as the simpler model's run or as ln B01, with .against().",
@@ -203,17 +197,17 @@ def _common_terms(u: Array, inside: Array) -> Array:
     return terms
 
 
-def _common(
-    chain: Chain, size: float, values: Array, u: Array, inside: Array
-) -> tuple[Array, Array]:
-    """The `Shape.means` and `Shape.roots` of these columns: curved, if the samples call for it."""
-    k, c = u.shape[1], values.shape[1]
+def _common(chain: Chain, names: Names, values: Array, domain: Domain) -> tuple[Array, Array]:
+    """The `Shape.means` and `Shape.roots` of the columns beyond the domain's: curved, if they call for it."""
+    k, c = len(domain.mean), len(names) - len(domain.mean)
+    u, inside = domain.coordinates(values[:, :k])
+    size = chain.effective_size_of(*names)
     curved = _common_terms(u, inside) if c else np.ones((1, 1 + k))
     slopes = polynomial.terms(inside, 1)
     fits: list[tuple[float, Array, Array]] = []
     for terms, varying in (curved[:, : 1 + k], slopes[:, :1]), (curved, slopes):
         means, roots, columns = np.zeros((terms.shape[1], c)), np.zeros((1 + k, c, c)), terms
-        for i, column in enumerate(values.T):
+        for i, column in enumerate(values.T[k:]):
             weighted = columns.T * chain.weights
             fit = linalg.solve(weighted @ columns, weighted @ column)
             residual = column - columns @ fit

@@ -1,7 +1,5 @@
 """A Gaussian likelihood as today's data."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -30,21 +28,16 @@ class Matrix(Data):
     error: float = 0.0
 
     is_gaussian = True
+    noun = "your matrix"
 
     def __post_init__(self) -> None:
         probe = self.probe
-        self.names, self.is_shareable = probe.names, probe.is_shareable
+        self.names, self.fiducial = probe.names, probe.fiducial
+        self.is_shareable = probe.is_shareable
         own = () if entries.is_labelled(probe) else (OWN,)
         self.contains = tuple(self.contains) or entries.holdings(probe) + own
         if probe.is_shareable and probe.record().function == "today":
             self.name = probe.record().arguments[0]
-
-    @property
-    def fiducial(self) -> Mapping[str, float]:
-        return self.probe.fiducial
-
-    def describe(self) -> str:
-        return self.name or "your matrix"
 
     def record(self) -> Any:
         return self.probe

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import InitVar, dataclass, field
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -82,9 +81,10 @@ class ResidualData(Data):
         names = checked_names(self.names)
         start = numbers(self.start, "start", (len(names),))
         steps = numbers(self.steps, "steps", (len(names),))
-        vars(self).update(names=names, start=start, steps=steps, origin=made_by)
+        fiducial = {name: self.held.get(name, float(start[i])) for i, name in enumerate(names)}
+        vars(self).update(names=names, start=start, steps=steps, fiducial=fiducial)
         is_quick = "w0" in names and not self.is_rough
-        vars(self).update(is_shareable=built_in, judges_extensions=is_quick)
+        vars(self).update(origin=made_by, is_shareable=built_in, judges_extensions=is_quick)
         if made_by and built_in and not made_by.keywords:
             vars(self)["name"] = made_by.arguments[0]
 
@@ -118,11 +118,6 @@ class ResidualData(Data):
     def __repr__(self) -> str:
         return f"<Likelihood of {' + '.join(self.contains) or ', '.join(self.names)}>"
 
-    @cached_property
-    def fiducial(self) -> Mapping[str, float]:
-        start = zip(self.names, self.start.tolist(), strict=True)
-        return {name: self.held.get(name, x) for name, x in start}
-
     @property
     def terms(self) -> Sequence[Self | Fisher]:
         """The data that were added to make these, if they are a sum."""
@@ -137,7 +132,7 @@ class ResidualData(Data):
         free = [f"{name} free" for name in settings.get("free", ())]
         fixed = [f"{name} = {x:g}" for name, x in settings.get("fixed", {}).items()]
         sets = ("+" if self.is_shareable else " + ").join(self.contains)
-        return ", ".join([sets or "your likelihood", *free, *fixed])
+        return ", ".join([sets or self.noun, *free, *fixed])
 
     def missing(self) -> Missing | None:
         return self.residuals if isinstance(self.residuals, Missing) else None

@@ -25,6 +25,7 @@ from fomwidgets.posterior.marginal import LeastSquares
 from fomwidgets.posterior.refinement import Posteriors
 
 _BLOCK = 8192
+_NOT_FLAT = Normal, MassSum, LogUniform
 
 
 class Fit(NamedTuple):
@@ -50,9 +51,7 @@ def best_fit(likelihood: Likelihood, model: Model) -> Fit:
         names = squares.names + squares.common
         point, residuals, slopes = squares.peak(model, likelihood.bounds, {})
     if not (free := [name for name in names if name not in model.fixed]):
-        raise InputError(
-            f"Model {model.name!r} leaves nothing to fit. Use the data's chi2() instead."
-        )
+        raise InputError(f"Model {model.name!r} leaves nothing to fit. Use the data's chi2().")
     rows = [*map(names.index, free)]
     gaussian = Fisher.from_slopes(free, slopes[rows].T, point[rows])
     labelled = Survey(gaussian, Provenance(data=likelihood.contains + likelihood.observations), {})
@@ -99,9 +98,8 @@ def sample(likelihood: Likelihood, model: Model, samples: int = 8192) -> Chain:
     chi2 = (source.fitter.residuals(points) ** 2).sum(axis=-1)
     # The common parameters were drawn from a Gaussian, so weight them by their true likelihood too.
     with np.errstate(invalid="ignore"):
-        weights = marginal * np.where(
-            np.isfinite(expected - chi2), np.exp((expected - chi2) / 2), 0
-        )
+        gain = expected - chi2
+        weights = marginal * np.where(np.isfinite(gain), np.exp(gain / 2), 0)
     # For a rough likelihood they have been integrated already, and better than these weights would.
     counted = marginal if likelihood.is_rough else weights
     columns = dict(zip(free, points.T, strict=True))
@@ -120,11 +118,7 @@ def sample(likelihood: Likelihood, model: Model, samples: int = 8192) -> Chain:
         {name: (p.low, p.high) for name, p in model.priors.items() if isinstance(p, Uniform)},
         # The error of independent draws, which evenly spread points beat.
         ln_evidence_error=counted.std() / counted.mean() / math.sqrt(len(weights)),
-        priors={
-            name: p
-            for name, p in model.priors.items()
-            if isinstance(p, Normal | MassSum | LogUniform)
-        },
+        priors={name: p for name, p in model.priors.items() if isinstance(p, _NOT_FLAT)},
         fixed=analysis.held,
         sampled=[name for name in columns if name not in model.functions],
         ln_posterior=ln_prior - chi2 / 2 + likelihood.ln_peak,
@@ -145,8 +139,6 @@ def real(data: object, if_gaussian: str) -> Likelihood:
     return data
 
 
-def _analysed(
-    likelihood: Likelihood, model: Model, if_gaussian: str
-) -> tuple[Analysis, Likelihood]:
-    analysis = Analysis(real(likelihood, if_gaussian), [model], Cache())
+def _analysed(data: Likelihood, model: Model, if_gaussian: str) -> tuple[Analysis, Likelihood]:
+    analysis = Analysis(real(data, if_gaussian), [model], Cache())
     return analysis, real(analysis.data, if_gaussian)

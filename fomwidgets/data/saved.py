@@ -23,21 +23,14 @@ class SavedPosteriors(Data):
     `fits` has each rival's Δχ² and σ today.
     """
 
-    centers: Mapping[str, float]
+    fiducial: Mapping[str, float]
     held: Mapping[str, float]
     contains: tuple[str, ...]
     records: Sequence[Mapping[str, Any]]
     fits: Mapping[str, tuple[float, float]]
 
     def __post_init__(self) -> None:
-        self.names, self.contains = tuple(self.centers), tuple(self.contains)
-
-    @property
-    def fiducial(self) -> Mapping[str, float]:
-        return self.centers
-
-    def describe(self) -> str:
-        return "your likelihood"
+        self.names, self.contains = tuple(self.fiducial), tuple(self.contains)
 
     def posteriors(self, analysis: Analysis, model: Model, others: Sequence[Model]) -> Posteriors:
         return analysis.cache(_Restored, self, replace(model, probability=None))
@@ -49,9 +42,7 @@ class SavedPosteriors(Data):
 def record_of(source: Posteriors) -> dict[str, Any]:
     """A model's posterior at every level that has been needed."""
     usual = source.usual
-    found = sorted(
-        (levels, x.cells) for levels, x in source.found.items() if levels >= source.levels
-    )
+    found = sorted((at, x.cells) for at, x in source.found.items() if at >= source.levels)
     return {
         "model": source.model,
         "free": usual.prior.names,

@@ -1,7 +1,7 @@
 """The Dataset that a forecast returns: its variables, axes and labels."""
 
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,9 +12,8 @@ from fomwidgets.core import jeffreys
 from fomwidgets.core.errors import InputError
 from fomwidgets.core.linalg import Array
 from fomwidgets.forecasting.design_axes import folded
+from fomwidgets.forecasting.sampling.outcomes import Utility
 from fomwidgets.forecasting.sampling.tally import EDGES
-
-Value = TypeVar("Value")
 
 SIGMA_LEVELS = (3.0, 5.0)
 
@@ -65,15 +64,22 @@ def labelled(
         axes["level"] = SIGMA_LEVELS
     if len(models) == 1:
         axes, attrs = grid, attrs | {"compares": "nothing"}
-    variables = {}
+    return xr.Dataset(variables(values, "rival" in axes), _coordinates(axes), attrs)
+
+
+def variables(values: Mapping[str, Array], has_rivals: bool) -> dict[str, xr.Variable]:
+    """Each array with its axes and its meaning. Unless it `has_rivals`, that axis is dropped."""
+    found = {}
     for name in [name for name in _VARIABLES | dict(values) if name in values]:
-        dims, meaning = _VARIABLES.get(name, _UTILITY)
-        kept = [dim for dim in dims if dim != "rival" or dim in axes]
-        variables[name] = xr.Variable(kept, values[name], {"long_name": meaning}, fastpath=True)
-    return xr.Dataset(variables, _coordinates(axes), attrs)
+        (dims, meaning), array = _VARIABLES.get(name, _UTILITY), values[name]
+        kept = [dim for dim in dims if dim != "rival" or has_rivals]
+        if array.ndim > len(kept):
+            array = array.squeeze(dims.index("rival"))
+        found[name] = xr.Variable(kept, array, {"long_name": meaning}, fastpath=True)
+    return found
 
 
-def with_free_names(utilities: dict[str, Value]) -> dict[str, Value]:
+def with_free_names(utilities: dict[str, Utility]) -> dict[str, Utility]:
     """Refuse a utility whose name the Dataset already uses."""
     axes = {dim for dims, _ in _VARIABLES.values() for dim in dims}
     taken = {*_VARIABLES, *axes, *(f"{name}_error" for name in utilities)}
@@ -116,5 +122,5 @@ def _coordinates(axes: Mapping[str, Any]) -> xr.Coordinates:
         labels = np.asarray(values)
         index = pd.Index(labels, object if labels.dtype.kind == "U" else None, name=name)
         indexes[name] = PandasIndex(index, name, labels.dtype)
-    variables = {name: index.create_variables()[name] for name, index in indexes.items()}
-    return xr.Coordinates(variables, indexes)
+    arrays = {name: index.create_variables()[name] for name, index in indexes.items()}
+    return xr.Coordinates(arrays, indexes)

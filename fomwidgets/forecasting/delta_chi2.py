@@ -57,13 +57,10 @@ class Refit:
     def _truths(self) -> tuple[Array, Array]:
         """True values of the rival's parameters, shape (T, n), and their weights."""
         rival, truth = self._rival, self._truth
+        if truth == "best fit":
+            return rival.best.points, np.ones(1)
         if isinstance(truth, str):
-            is_best = truth == "best fit"
-            return (
-                (rival.best.points, np.ones(1))
-                if is_best
-                else rival.posterior.sample(_POSTERIOR_POINTS)
-            )
+            return rival.posterior.sample(_POSTERIOR_POINTS)
         box = rival.region.box.copy()
         for name, value in truth.items():
             if logarithm(name) in rival.names:
@@ -72,17 +69,11 @@ class Refit:
                 raise unknown(f"parameter that model {self._name!r} frees:", name, rival.names)
             box[:, rival.names.index(name)] = value
         if missing := [n for n in self._pair.tested if np.ptp(box[:, rival.names.index(n)])]:
-            raise InputError(
-                f"The truth must give every tested parameter, and it lacks {quoted(missing)}."
-            )
-        point, (normals, limits) = (
-            rival.fitted(rival.best.points, box=box).points,
-            rival.region.faces,
-        )
+            raise InputError(f"The truth lacks {quoted(missing)}. Give every tested parameter.")
+        point = rival.fitted(rival.best.points, box=box).points
+        normals, limits = rival.region.faces
         if (point @ normals.T > limits + 1e-9).any():
-            raise InputError(
-                f"The truth {dict(truth)} is outside the prior of {self._name!r}. Widen that."
-            )
+            raise InputError(f"The truth is outside the prior of {self._name!r}. Widen that prior.")
         return point, np.ones(1)
 
     def _exactly(self, thresholds: Array) -> tuple[float, Array] | None:
@@ -111,10 +102,8 @@ class Refit:
         covariance = basis[:, -size:] @ basis[:, -size:].T + shifts.T @ shifts
         if not near.any():
             return _of_squares(mean, covariance, thresholds)
-        inward, spread = (
-            mean[0] * np.sign(root[0, 0]) * edges[0],
-            max(covariance.item(), 1e-300) ** 0.5,
-        )
+        inward = mean[0] * np.sign(root[0, 0]) * edges[0]
+        spread = max(covariance.item(), 1e-300) ** 0.5
         return max(inward, 0) ** 2, scipy.special.ndtr((inward - thresholds**0.5) / spread)
 
     def _gaussian_truths(self) -> Array:
@@ -163,9 +152,7 @@ def _drawn(null: Fits, rival: Fits, regions: tuple[Region, Region], noisy: int, 
 
 def _gain(fit: Fits, noise_pull: Array, region: Region) -> Array:
     """How much χ² falls as the fit follows the noise, within the region."""
-    pull, (normals, limits) = (
-        noise_pull - linalg.times(fit.slopes, fit.residuals)[:, None],
-        region.faces,
-    )
+    pull = noise_pull - linalg.times(fit.slopes, fit.residuals)[:, None]
+    normals, limits = region.faces
     room = limits - fit.points @ normals.T
     return best_step((fit.slopes @ fit.slopes.mT)[:, None], pull, normals, room[:, None])[1]

@@ -1,13 +1,11 @@
 """`forecast`, and the `Forecaster` behind it. It is exact where it can be, and samples where it must."""
 
-from __future__ import annotations
-
 import json
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import xarray as xr
@@ -119,8 +117,7 @@ def forecast(
     xarray.Dataset
         With the axes ``probe``, ``prior_width`` and ``floor``, even at length 1.
     """
-    arguments: dict[str, Any] = dict(locals())
-    del arguments["executor"]
+    arguments: dict[str, Any] = {key: x for key, x in locals().items() if key != "executor"}
     question, forecaster = Question(**arguments), Forecaster()
     for caution in forecaster.problem(question).cautions:
         warnings.warn(caution, stacklevel=2)
@@ -139,7 +136,7 @@ class Asked:
     text: str
     fingerprints: dict[object, Any]
 
-    def __deepcopy__(self, _: object) -> Asked:
+    def __deepcopy__(self, _: object) -> Self:
         return self
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -255,10 +252,9 @@ class Forecaster:
         if len(prior) == 1:  # there is no verdict
             return {x: values[x] for x in ("draws", *utilities, *(f"{x}_error" for x in utilities))}
 
-        rivals = slice(None) if len(prior) > 2 else 0
         ln_evidence = np.array([today.ln_evidence for today in todays])
-        values["ln_b01_now"] = (ln_evidence[:, :1] - ln_evidence[:, 1:])[:, rivals]
-        values["ln_b01_now_error"] = np.array([today.ln_b_error for today in todays])[:, rivals]
+        values["ln_b01_now"] = ln_evidence[:, :1] - ln_evidence[:, 1:]
+        values["ln_b01_now_error"] = np.array([today.ln_b_error for today in todays])
         values["model_probability"] = np.array([today.shares(prior) for today in todays])
         if not nested:
             return values

@@ -32,12 +32,6 @@ def law_of(result: xr.Dataset) -> Law | Histogram:
     return Law(*(result.variables[name].transpose(*dims, ...).values for name in _LAW))
 
 
-def law_names(result: xr.Dataset) -> tuple[str, str, str]:
-    """The variables of a result that make its Gaussian `Law`: the exact one, or else the nearest."""
-    ceiling = "mode_ceiling" if "mode_ceiling" in result else "ln_b01_ceiling"
-    return ceiling, "mode_gain", "mode_offset"
-
-
 def verdict_probability(result: xr.Dataset) -> xr.DataArray:
     """The chance of a decisive verdict for each ``winner``, if each model is the ``truth``."""
     if "verdict_probability" in result:

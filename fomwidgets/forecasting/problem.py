@@ -1,7 +1,5 @@
 """`Problem`: a forecast's inputs in one set of parameters, with overlapping data removed."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -272,10 +270,8 @@ class Problem(Analysis):
 
     def delta_chi2(self) -> dict[str, Array]:
         """Today's Δχ² and σ, as variables of a result; none if today's data cannot be fitted."""
-        if not (found := self.data.delta_chi2(self) if self.models[1:] else []):
-            return {}
-        delta_chi2, sigma = np.transpose(found if found[1:] else found[0])
-        return {"delta_chi2_now": np.array(delta_chi2), "sigma_now": np.array(sigma)}
+        found = self.data.delta_chi2(self) if self.models[1:] else []
+        return dict(zip(("delta_chi2_now", "sigma_now"), np.transpose(found), strict=False))
 
     def mismatch(self, labels: Sequence[str], widths: Sequence[float]) -> float | None:
         """The rms error in distances from matching a w(a) by w0 and wa, if some data know only those.

@@ -4,11 +4,9 @@ Saving, exported scripts and a widget's recomputing all start from it, so none o
 invent an input.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -83,7 +81,7 @@ class Question:
                 "ask for a utility such as future_limit(), and leave simulate= out."
             )
 
-    def but(self, **changes: Any) -> Question:
+    def but(self, **changes: Any) -> Self:
         """The question with other values of some arguments."""
         return replace(self, **changes)
 

@@ -34,14 +34,10 @@ def ranking(result: xr.Dataset, by: str = "decisiveness") -> pd.DataFrame:
     table = columns.to_dataframe().reset_index()
     table = table.iloc[best_first(table[by].values, table.expected_evidence.values)]
     table = table.sort_values(axes, kind="stable").set_index("probe")[[*axes, *columns]]
-    notes = table.index.map(marks_of(result)).fillna("").astype(str)
+    # What a reader should know of each probe that is proposed, invented or at odds with its team.
+    notes = table.index.map(json.loads(result.attrs.get("marks", "{}"))).fillna("").astype(str)
     table.attrs["about"] = wording.about(result)
     return table.assign(note=notes) if any(notes) else table
-
-
-def marks_of(result: xr.Dataset) -> dict[str, str]:
-    """What a reader should know of each probe that is proposed, invented or at odds with its team."""
-    return json.loads(result.attrs.get("marks", "{}"))
 
 
 def best_first(merit: Array, expected_evidence: Array) -> np.ndarray:

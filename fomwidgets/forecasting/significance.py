@@ -16,7 +16,7 @@ from fomwidgets.core.linalg import Array
 from fomwidgets.core.models import Model
 from fomwidgets.cosmology.questions import DARK_ENERGY
 from fomwidgets.data.kinds import Current
-from fomwidgets.forecasting.dataset import SIGMA_LEVELS
+from fomwidgets.forecasting.dataset import SIGMA_LEVELS, variables
 from fomwidgets.forecasting.delta_chi2 import Refit, Truth
 from fomwidgets.forecasting.problem import Problem
 from fomwidgets.forecasting.question import Question
@@ -61,15 +61,11 @@ def significance(
         warnings.warn(caution, stacklevel=2)
     labels, rivals = list(problem.probes), [model.name for model in problem.models[1:]]
     values = future_delta_chi2(problem, labels, wanted) | problem.delta_chi2()
-    values["probability"] = values.pop("sigma_probability")
-    by_rival = ("rival",) * bool(rivals[1:])
-    future = ("probe", *by_rival, "level")
-    variables = {
-        name: (by_rival if "now" in name else future[: x.ndim], x) for name, x in values.items()
-    }
+    found = variables(values, has_rivals=len(rivals) > 1)
+    found["probability"] = found.pop("sigma_probability")
     axes = {"probe": labels, "level": wanted} | ({"rival": rivals} if rivals[1:] else {})
     attrs = {"truth": str(truth), "cautions": "\n".join(map(str, problem.cautions))}
-    return xr.Dataset(variables, axes, attrs)
+    return xr.Dataset(found, axes, attrs)
 
 
 def future_delta_chi2(problem: Problem, labels: Sequence[str], levels: Array) -> dict[str, Array]:
@@ -80,14 +76,11 @@ def future_delta_chi2(problem: Problem, labels: Sequence[str], levels: Array) ->
     if isinstance(truth, Mapping):
         truth = {problem.spelling.get(name, name): value for name, value in truth.items()}
     pairs = problem.pairs
-    medians, chances = (
-        np.empty((len(labels), len(pairs))),
-        np.empty((len(labels), len(pairs), len(levels))),
-    )
+    medians = np.empty((len(labels), len(pairs)))
+    chances = np.empty((*medians.shape, len(levels)))
     for (i, label), (j, pair) in product(enumerate(labels), enumerate(pairs)):
         with about(f"Probe {label!r}"):
             refit = Refit(pair, problem.probes[label].versions[0], problem.held, truth)
             medians[i, j], chances[i, j] = refit.law(levels, problem.is_linear, question.seed)
     sigma = np.transpose([pair.wilks.sigma(medians[:, j]) for j, pair in enumerate(pairs)])
-    found = {"delta_chi2": medians, "sigma": sigma, "sigma_probability": chances}
-    return found if pairs[1:] else {name: x[:, 0] for name, x in found.items()}
+    return {"delta_chi2": medians, "sigma": sigma, "sigma_probability": chances}

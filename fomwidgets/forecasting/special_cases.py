@@ -11,7 +11,6 @@ from fomwidgets.forecasting import quadratic_form
 from fomwidgets.forecasting.dataset import with_all_axes
 from fomwidgets.forecasting.exact import Law
 from fomwidgets.forecasting.forecaster import Forecaster
-from fomwidgets.forecasting.laws import law_names
 from fomwidgets.forecasting.sensitivity import question_again
 
 
@@ -34,7 +33,8 @@ def special_cases(result: xr.Dataset) -> xr.Dataset:
     if "mode_gain" not in result:
         remedy = "For other models, pass utility= and uncertainty= to forecast()."
         raise InputError(f"The special cases need two nested models with Normal priors. {remedy}")
-    law = Law(*(result[name].values for name in law_names(result)))
+    ceiling = result.get("mode_ceiling", result.ln_b01_ceiling)
+    law = Law(ceiling.values, result.mode_gain.values, result.mode_offset.values)
     threshold = result.attrs["threshold"]
     gain, offset, axes = law.gain, law.offset, result.mode_axis.values
     variance = (np.linalg.inv(axes) ** 2 / (1 + gain[..., None, :])).sum(axis=-1)

@@ -64,9 +64,7 @@ def read_distances(
             quantities = _quantities(rows)
             z, values = _columns(rows, ["z", "value", "quantity"], ["z", "value"])
         if len(outside := z[(z <= 0) | (z > _HIGHEST_REDSHIFT)]):
-            raise InputError(
-                f"It has the redshift {outside[0]:g}, which must be from 0 to {_HIGHEST_REDSHIFT}."
-            )
+            raise InputError(f"The redshift {outside[0]:g} must be from 0 to {_HIGHEST_REDSHIFT}.")
     with about(str(covariance)):
         packed = Path(covariance).suffix.lower() == ".npz"
         if layout == "DES Dovekie" and not packed:
@@ -101,7 +99,9 @@ def _table(path: str | PathLike[str]) -> tuple[list[str], list[Row]]:
         else:
             header = line
     if not 2 <= len(rows) <= _MOST_ROWS:
-        raise InputError(f"It has {len(rows):,} rows of data, and must have 2 to {_MOST_ROWS:,}.")
+        raise InputError(
+            f"The table has {len(rows):,} rows of data, and needs 2 to {_MOST_ROWS:,}."
+        )
     cells.check_decimal_commas(rows)
     names = header.lower().replace("#", "")
     return cells.split(names, text.delimiter_of(names)), rows
@@ -112,9 +112,7 @@ def _columns(rows: list[Row], header: list[str], names: Iterable[str]) -> Array:
     columns = [header.index(name) for name in names]
     for place, row in rows:
         if len(row) != width or max(columns) >= len(row):
-            raise InputError(
-                f"Line {place} has {len(row)} cells, unlike the lines above. Correct it."
-            )
+            raise InputError(f"Line {place} has {len(row)} cells, unlike those above. Correct it.")
     return np.array([[cells.finite_value(row[i], place) for place, row in rows] for i in columns])
 
 
@@ -122,7 +120,7 @@ def _quantities(rows: list[Row]) -> list[str]:
     if len(rows[0][1]) != 3:
         layouts = "; or ".join(map(quoted, _SUPERNOVAE.values()))
         raise InputError(
-            "It is neither BAO, as rows of z, value and quantity, nor supernovae, with the "
+            "The table is neither BAO, as rows of z, value and quantity, nor supernovae, with the "
             f"columns {layouts}."
         )
     labels = [row[-1].lower() for _, row in rows]
@@ -145,7 +143,7 @@ def _matrix(path: str | PathLike[str], size: int) -> Array:
         del values[0]
     if len(values) != size**2:
         raise InputError(
-            f"It holds {len(values):,} numbers, but the table's {size:,} rows need {size**2:,}. "
+            f"The file holds {len(values):,} numbers, but the table's {size:,} rows need {size**2:,}. "
             "Check that the two files belong together, and are whole."
         )
     return np.reshape(values, (size, size))
@@ -157,12 +155,10 @@ def _packed_inverse(path: str | PathLike[str], size: int) -> Array:
         with np.load(path, allow_pickle=False) as archive:
             triangle = archive["cov"].astype(float)
     except (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile):
-        raise InputError(
-            "It is not a whole .npz file with DES's array 'cov'. Get a clean copy."
-        ) from None
+        raise InputError("The file is no whole .npz with DES's 'cov'. Get a clean copy.") from None
     if triangle.shape != (size * (size + 1) // 2,):
         raise InputError(
-            f"It is not for the table's {size:,} rows. Check that the two files belong together."
+            f"The matrix is not for the table's {size:,} rows. Check that the two files belong together."
         )
     inverse = np.zeros((size, size))
     inverse[np.triu_indices(size)] = triangle
@@ -173,13 +169,13 @@ def _packed_inverse(path: str | PathLike[str], size: int) -> Array:
 
 def _check_covariance(matrix: Array) -> None:
     if not np.isfinite(matrix).all():
-        raise InputError("It holds NaN or infinity. Get a clean copy.")
+        raise InputError("The matrix holds NaN or infinity. Get a clean copy.")
     unit = linalg.unit_diagonal(matrix)[0]
     if np.abs(unit - unit.T).max() > 1e-3:
-        raise InputError("It is not symmetric. Check that it is the release's covariance.")
+        raise InputError("The matrix is not symmetric. Check that it is the release's covariance.")
     try:
         np.linalg.cholesky(unit)
     except np.linalg.LinAlgError:
         raise InputError(
-            "It is not positive definite. Use the file that has the statistical errors too."
+            "The matrix is not positive definite. Use the file that has the statistical errors too."
         ) from None

@@ -58,7 +58,7 @@ def load(path: str | PathLike[str] | Mapping[int, str]) -> Any:
         except InputError:
             raise
         except (OSError, ValueError, KeyError, TypeError) as error:
-            raise InputError(f"It is damaged, or was not written by save() ({error}).") from None
+            raise InputError(f"The file is damaged, or not written by save() ({error}).") from None
 
 
 def _as_bytes(stored: xr.Dataset) -> bytes:
@@ -84,10 +84,10 @@ def _rebuilt(stored: xr.Dataset) -> xr.Dataset | Mixture:
 def _check_stored(stored: xr.Dataset) -> None:
     version = stored.attrs.get(_VERSION)
     if version is None:
-        raise InputError("It was not written by save(). Open it with xarray.open_dataset().")
+        raise InputError("The file was not written by save(). Use xarray.open_dataset().")
     if version > FORMAT_VERSION:
         raise InputError(
-            f"It has format version {version}, and this fomwidgets reads up to {FORMAT_VERSION}. Upgrade."
+            f"The file has format version {version}, and this fomwidgets reads to {FORMAT_VERSION}. Upgrade."
         )
     if stored.nbytes > MAX_BYTES:
-        raise InputError(f"It holds {stored.nbytes:,} bytes, and the limit is {MAX_BYTES:,}.")
+        raise InputError(f"The file holds {stored.nbytes:,} bytes, and the limit is {MAX_BYTES:,}.")

@@ -4,7 +4,7 @@ import base64
 import json
 import math
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NoReturn
 
 from fomwidgets.averaging.mixture import Mixture
@@ -21,9 +21,8 @@ def forecast_script(question: Question, selection: Mapping[str, Any]) -> str:
     if question.data.fingerprint():
         _refuse("your own likelihood")
     record = json.loads(Forecaster().inputs(question))
-    given = record["keywords"] | {
-        x: getattr(question, x) for x in ("prior_width", "floor", "threshold")
-    }
+    axes = {name: getattr(question, name) for name in ("prior_width", "floor", "threshold")}
+    given = record["keywords"] | axes
     current, models = given.pop("current"), given.pop("models")
     is_fit = current[CALL] in ("ChainFit", "SavedPosteriors", "MatchedChain")
     data = f"fw.load({{{FORMAT_VERSION}: {json.dumps(current)!r}}})" if is_fit else _python(current)
@@ -34,9 +33,7 @@ def forecast_script(question: Question, selection: Mapping[str, Any]) -> str:
         *(f"        {name!r}: {_python(x)}," for name, x in record["arguments"][0].items()),
         "    },",
         f"    current={data},",
-        "    models=[",
-        *(f"        {_python(model)}," for model in models),
-        "    ],",
+        f"    models={_listed(models)},",
         *(f"    {name}={_python(x)}," for name, x in given.items()),
         ")",
     ]
@@ -56,18 +53,8 @@ def mixture_script(mixture: Mixture, selection: Mapping[str, Any]) -> str:
         ]
         return "import base64, pathlib, tempfile, zlib\n\n" + _script(lines, "mixture", selection)
     data, models = source.arguments
-    listed = (f"        {_python(model)}," for model in models)
-    lines = [
-        "mixture = fw.neutrino_study(",
-        f"    {_python(data)},",
-        "    [",
-        *listed,
-        "    ],",
-        ")",
-    ]
-    ends = {
-        end: x for end, x in {"low": mixture.low, "high": mixture.high}.items() if math.isfinite(x)
-    }
+    lines = [f"mixture = fw.neutrino_study(\n    {_python(data)},\n    {_listed(models)},\n)"]
+    ends = {end: x for end in ("low", "high") if math.isfinite(x := getattr(mixture, end))}
     if ends and mixture.can_restrict:
         lines.append(f"mixture = {_call('mixture.restrict', **ends)}")
     return _script(lines, "mixture", selection)
@@ -75,13 +62,13 @@ def mixture_script(mixture: Mixture, selection: Mapping[str, Any]) -> str:
 
 def _script(lines: list[str], variable: str, selection: Mapping[str, Any]) -> str:
     chosen = _call("explorer.select", **_printed(selection))
-    ending = [
-        f"explorer = fw.explore({variable})",
-        chosen,
-        "print(explorer.table.to_string())",
-        "explorer",
-    ]
-    return "\n".join(["import fomwidgets as fw", "", *lines, *ending, ""])
+    ending = [f"explorer = fw.explore({variable})", chosen, "print(explorer.table.to_string())"]
+    return "\n".join(["import fomwidgets as fw", "", *lines, *ending, "explorer", ""])
+
+
+def _listed(values: Iterable[Any]) -> str:
+    """A list as an argument, with a line for each value."""
+    return "\n".join(["[", *(f"        {_python(x)}," for x in values), "    ]"])
 
 
 class _Code(str):
@@ -105,9 +92,8 @@ def _printed(value: Any) -> Any:
         owner = arguments.pop(0) if function.startswith(".") else "fw."
         return _Code(_call(f"{owner}{function}", *arguments, **keywords))
 
-    return json.loads(
-        to_json(value), object_hook=code, parse_constant=lambda x: _Code(f"float({x!r})")
-    )
+    text = to_json(value)
+    return json.loads(text, object_hook=code, parse_constant=lambda x: _Code(f"float({x!r})"))
 
 
 def _call(function: str, /, *arguments: Any, **keywords: Any) -> str:

@@ -35,9 +35,8 @@ def supernovae(z: Array, magnitudes: Array, covariance: Array) -> Observed:
     whole = Measurements.from_covariance(["mu"] * len(z), z, covariance, np.ones(len(z)))
     departure = magnitudes - usual_moduli(z)
     # The median, since a likely impostor is listed with a huge error.
-    _check_fit(
-        whole.whitening @ departure, np.median(covariance.diagonal()) ** 0.5 * np.log(10) / 5
-    )
+    typical = np.median(covariance.diagonal()) ** 0.5
+    _check_fit(whole.whitening @ departure, typical * np.log(10) / 5)
     if len(z) <= 2 * _KNOTS:
         return whole, magnitudes
     knots, basis = spline(z, _KNOTS)
@@ -54,7 +53,7 @@ def spline(z: Array, count: int) -> tuple[Array, Array]:
     """
     knots = (1 / np.linspace(1 / (1 + z.min()), 1 / (1 + z.max()), count) - 1).round(3)
     if len(set(knots)) < count or not knots[0]:
-        raise InputError("Its redshifts must span more than 0.02, and start above 0.001.")
+        raise InputError("The redshifts must span more than 0.02, and start above 0.001.")
     return knots, scipy.interpolate.CubicSpline(knots / (1 + knots), np.eye(count))(z / (1 + z))
 
 

@@ -80,7 +80,8 @@ class Emulator(NamedTuple):
         rows = np.array(points, dtype=float, order="C").reshape(-1, len(PARAMETERS))
         out = np.empty((len(rows), len(self.coefficients)))
         arrays = rows, np.array(theta_star, dtype=float).ravel(), out
-        over_rows(lambda x, theta, out: _evaluate(x, theta, *self, out), *arrays, microseconds=1.5)
+        fit = tuple(self)  # numba takes a plain tuple faster
+        over_rows(lambda x, theta, out: _evaluate(x, theta, fit, out), *arrays, microseconds=1.5)
         return out.reshape(*points.shape[:-1], out.shape[1])
 
 
@@ -142,15 +143,8 @@ def features(point: Array, theta_star: float, out: Array) -> None:
 
 
 @kernel
-def _evaluate(
-    points: Array,
-    theta_star: Array,
-    center: Array,
-    scale: Array,
-    parents: Array,
-    coefficients: Array,
-    out: Array,
-) -> None:
+def _evaluate(points: Array, theta_star: Array, fit: tuple[Array, ...], out: Array) -> None:
+    center, scale, parents, coefficients = fit
     count = len(parents)
     x, terms = np.empty((_BLOCK, FEATURES)), np.ones((count, _BLOCK))
     by_point = np.ones((_BLOCK, count))
