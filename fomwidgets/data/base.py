@@ -13,7 +13,7 @@ from fomwidgets.core.cache import Cache
 from fomwidgets.core.errors import InputError, quoted
 from fomwidgets.core.linalg import Array
 from fomwidgets.core.models import Model, completed, widened
-from fomwidgets.core.parameters import is_cosmological, lacking, respelling
+from fomwidgets.core.parameters import Names, is_cosmological, lacking, respelling
 from fomwidgets.core.priors import Normal
 from fomwidgets.core.record import Missing
 from fomwidgets.core.ties import as_seen
@@ -27,7 +27,6 @@ OWN = "your data"
 OBSERVATIONS = BAO, CMB, SUPERNOVAE = "BAO", "the CMB", "supernovae"
 """The kinds of observation. Releases of one kind share objects or sky, so they cannot be joined."""
 
-Names = tuple[str, ...]
 Items = tuple[tuple[str, float], ...]  # values by name, in a form that a cache can key on
 Normals = Mapping[str, Normal]
 
@@ -64,8 +63,8 @@ class Data:
     names: Names
     fiducial: Mapping[str, float]
     held: Mapping[str, float]
-    contains: tuple[str, ...]
-    observations: tuple[str, ...] = ()
+    contains: Names
+    observations: Names = ()
     is_gaussian = is_shareable = judges_extensions = False
     name: str | None = None
     noun = "your likelihood"
@@ -250,12 +249,9 @@ class Analysis:
         """The models as a nested pair with independent Normal priors, if they are one."""
         simple, extended = self.seen[0], self.seen[-1]
         normals = {name: x for name, x in extended.priors.items() if isinstance(x, Normal)}
-        if (
-            len(self.seen) > 2
-            or len(normals) < len(extended.priors)
-            or any(model.cuts or any(model.correlations.values()) for model in self.seen)
-            or not all(name in simple.fixed and name in normals for name in self.tested)
-        ):
+        is_coupled = any(model.cuts or any(model.correlations.values()) for model in self.seen)
+        is_within = {*self.tested} <= simple.fixed.keys() & normals.keys()
+        if len(self.seen) > 2 or normals != extended.priors or is_coupled or not is_within:
             return None
         tested, shared = ({name: normals[name] for name in x} for x in (self.tested, simple.priors))
         return Nested({name: simple.fixed[name] for name in tested}, tested, shared)

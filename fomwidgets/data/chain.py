@@ -12,9 +12,9 @@ from fomwidgets.chains.chain import Chain
 from fomwidgets.core import parameters
 from fomwidgets.core.errors import InputError, about, quoted
 from fomwidgets.core.linalg import Array
-from fomwidgets.core.parameters import CONVERTIBLE, HELD_BY_DEFAULT, is_cosmological, varies
+from fomwidgets.core.parameters import CONVERTIBLE, HELD_BY_DEFAULT, Names, is_cosmological, varies
 from fomwidgets.core.record import Call
-from fomwidgets.data.base import OWN, Analysis, Data, Names, Normals, Reduced
+from fomwidgets.data.base import OWN, Analysis, Data, Normals, Reduced
 from fomwidgets.data.chain_checks import check_usable
 from fomwidgets.data.chain_fit import Fitted, Shape, summary
 from fomwidgets.data.matrix import Matrix

@@ -11,8 +11,8 @@ from fomwidgets.chains.chain import Chain
 from fomwidgets.chains.own_prior import bounds, check_separable
 from fomwidgets.core.errors import InputError, quoted
 from fomwidgets.core.models import Model
+from fomwidgets.core.parameters import Names
 from fomwidgets.core.priors import Normal, Prior, Uniform, is_within
-from fomwidgets.data.base import Names
 
 _LEAST_SAMPLES = 100
 _MOST_NOISE = 0.2  # in the precision of a posterior, as a share of it

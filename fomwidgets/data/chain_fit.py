@@ -21,8 +21,8 @@ from fomwidgets.core.errors import InputError, quoted
 from fomwidgets.core.fisher import Fisher
 from fomwidgets.core.linalg import Array
 from fomwidgets.core.models import Model
+from fomwidgets.core.parameters import Names
 from fomwidgets.core.probe import Probe
-from fomwidgets.data.base import Names
 from fomwidgets.posterior.marginal import Gaussian, Marginal, Profile
 from fomwidgets.posterior.refinement import Fixed
 

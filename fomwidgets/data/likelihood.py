@@ -79,8 +79,9 @@ class Likelihood(ResidualData):
         cut = {name: (*limits[i],) for i, name in enumerate(names) if reached[:, i].any()}
         steps = 1e-3 / np.linalg.norm(fit.whitening, axis=1)
         outside = fit.outside if np.isfinite(fit.depth) else None
-        data = cls(names, fit.peak, steps, fit, bounds=cut, outside=outside)
-        return replace(data, is_rough=True, ln_peak=ln_peak)
+        return cls(
+            names, fit.peak, steps, fit, bounds=cut, outside=outside, is_rough=True, ln_peak=ln_peak
+        )
 
     def __add__(self, other: Likelihood | Fisher) -> Likelihood:
         if not isinstance(other, Likelihood | Fisher):

@@ -14,7 +14,7 @@ from fomwidgets.core.checks import repeated
 from fomwidgets.core.errors import Caution, InputError, about, quoted, unknown
 from fomwidgets.core.linalg import Array
 from fomwidgets.core.models import Model
-from fomwidgets.core.parameters import CONVERTIBLE, HELD_BY_DEFAULT, sets_scale, varies
+from fomwidgets.core.parameters import CONVERTIBLE, HELD_BY_DEFAULT, Names, sets_scale, varies
 from fomwidgets.core.priors import Uniform, is_within
 from fomwidgets.core.probe import Probe, Unmodelled, check_models, with_held
 from fomwidgets.core.record import Missing
@@ -22,7 +22,7 @@ from fomwidgets.core.ties import TiedRange
 from fomwidgets.cosmology.physics.cmb_matrices import with_dark_energy
 from fomwidgets.cosmology.physics.plain_matrices import Rematched, bent
 from fomwidgets.cosmology.surveys.catalogue import Catalogue
-from fomwidgets.data.base import Analysis, Items, Names
+from fomwidgets.data.base import Analysis, Items
 from fomwidgets.forecasting.question import Question
 from fomwidgets.forecasting.sampling.futures import Today
 

@@ -18,7 +18,7 @@ from fomwidgets.core.entries import Built
 from fomwidgets.core.errors import InputError, quoted, unknown
 from fomwidgets.core.fisher import Fisher
 from fomwidgets.core.linalg import Array
-from fomwidgets.core.parameters import HELD_BY_DEFAULT, PARAMETERS
+from fomwidgets.core.parameters import HELD_BY_DEFAULT, PARAMETERS, Names
 from fomwidgets.core.record import Call
 from fomwidgets.cosmology.physics import background
 from fomwidgets.cosmology.physics.fiducial import Cosmology
@@ -26,7 +26,7 @@ from fomwidgets.cosmology.physics.measurements import STEPS, Measurements
 from fomwidgets.cosmology.releases import planck
 from fomwidgets.cosmology.releases.distances import Observed
 from fomwidgets.cosmology.surveys.paper import today_2010
-from fomwidgets.data.base import BAO, CMB, OWN, SUPERNOVAE, Items, Names
+from fomwidgets.data.base import BAO, CMB, OWN, SUPERNOVAE, Items
 from fomwidgets.data.likelihood import Likelihood
 
 Settings = tuple[Names, Items]  # what `today` frees, and what it holds at other values
