@@ -269,7 +269,7 @@ def _attributes(problem: Problem, is_exact: bool, has_modes: bool) -> dict[str, 
     attrs = {"threshold": question.threshold} | problem.treatment() | question.statement()
     attrs["cautions"] = "\n".join(map(str, problem.cautions))
     attrs["method"] = f"{method} from a given truth" if question.truth else method
-    listed = {label: question.probes[label].provenance for label in problem.probes}
+    listed = {label: question.probes[label].probe.provenance for label in problem.probes}
     years = {label: x.year for label, x in listed.items() if x.year}
     marks = {label: x.mark for label, x in listed.items() if (x.status or x.misses) and x.mark}
     null = problem.nested.null if problem.nested and has_modes else {}
