@@ -232,7 +232,7 @@ def test_a_forecast_of_neff_agrees_with_a_full_simulation():
 def test_a_matrix_that_held_neff_cannot_test_it():
     entry = CATALOGUE["Euclid WL optimistic"]
     models = [fw.Model("standard", {"neff": 3.044}), fw.Model("free", {"neff": U(1, 5)})]
-    with pytest.raises(fw.InputError, match="test 'neff', on which this matrix.* is silent"):
+    with pytest.raises(fw.InputError, match=r"test 'neff', on which this matrix.* is silent"):
         fw.forecast(
             fw.Fisher(entry.names, entry.matrix, entry.center), current=fw.today(), models=models
         )

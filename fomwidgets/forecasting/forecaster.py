@@ -175,14 +175,11 @@ class Forecaster:
 
     def result(self, question: Question, executor: Any = None) -> xr.Dataset:
         """The whole result, which carries its question."""
-        return self.with_question(self.part(question, executor=executor), question)
+        return self._carrying(self.part(question, executor=executor), question)
 
     def with_question(self, part: xr.Dataset, question: Question) -> xr.Dataset:
         """A part that carries its question, so that it can be saved and computed again."""
-        asked = Asked(question, self.inputs(question), question.fingerprints())
-        result = part.assign_attrs(inputs=asked.text)
-        result.encoding = part.encoding | {"asked": asked}
-        return result
+        return self._carrying(part.copy(), question)
 
     def inputs(self, question: Question) -> str:
         """The question as text. It has a chain as its fit, and a user's function as its posteriors."""
@@ -220,6 +217,12 @@ class Forecaster:
             attrs["w_mismatch"] = mismatch
         axes = {"probe": labels, "prior_width": widths, "floor": question.floor}
         return dataset.labelled(values, axes, [model.name for model in problem.models], attrs)
+
+    def _carrying(self, result: xr.Dataset, question: Question) -> xr.Dataset:
+        """Note the question in place, since a copy costs a tenth of a small forecast."""
+        asked = Asked(question, self.inputs(question), question.fingerprints())
+        result.attrs["inputs"], result.encoding["asked"] = asked.text, asked
+        return result
 
     def _sampled(self, problem: Problem, labels: Labels, widths: Array, executor: Any) -> Variables:
         """Today's odds, and the mean and error of D, E and each utility."""
