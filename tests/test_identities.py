@@ -465,3 +465,67 @@ def test_a_table_and_a_forecast_give_one_evidence():
     result = fw.forecast(PLAIN, current=real(), draws=256)
     error = np.hypot(row.ln_b_error, result.ln_b01_now_error.item())
     assert row.ln_b01 == pytest.approx(result.ln_b01_now.item(), abs=3 * error)
+
+
+# Sums of matrices
+
+
+def test_a_sum_in_dependent_parameters_is_followed_exactly_in_any_order():
+    late = fw.Fisher.from_covariance(
+        ["w0", "wa", "omegam"],
+        [[0.01, -0.02, 5e-4], [-0.02, 0.09, 0], [5e-4, 0, 1e-4]],
+        [-0.85, -0.4, 0.3],
+    )
+    hubble, matter = (
+        fw.Fisher.from_errors(["h"], [0.01], [0.73]),
+        fw.Fisher.from_errors(["ommh2"], [0.001], [0.13]),
+    )
+    omegam, h = np.meshgrid(np.linspace(0.2, 0.36, 400), np.linspace(0.62, 0.8, 400), sparse=True)
+    early = np.exp(-(((h - 0.73) / 0.01) ** 2 + ((omegam * h**2 - 0.13) / 0.001) ** 2) / 2).sum(
+        axis=0
+    )
+
+    def ln_z(prior):
+        spread = np.linalg.inv(late.matrix) + np.diag([*prior, 0])
+        away = np.column_stack(np.broadcast_arrays(-1, 0, omegam[0])) - late.center
+        chi2 = np.vecdot(away @ np.linalg.inv(spread), away)
+        return np.log(early @ np.exp(-chi2 / 2)) - np.linalg.slogdet(spread)[1] / 2
+
+    for data in late + hubble + matter, late + matter + hubble, matter + (hubble + late):
+        found = answer(PLAIN, data).ln_b01_now.item()
+        assert found == pytest.approx(ln_z([0, 0]) - ln_z([1, 2]), abs=0.05)
+
+
+def test_the_grouping_of_matrices_decides_no_refusal():
+    growth, lensing = (fw.Fisher.from_errors([name], [0.03], [0.8]) for name in ("sigma8", "S8"))
+    fits = [
+        fw.best_fit(x, LCDM).chi2
+        for x in (fw.today() + growth + lensing, fw.today() + (growth + lensing))
+    ]
+    assert fits[0] == pytest.approx(fits[1], abs=1e-6)
+    with pytest.raises(fw.InputError, match="'wa'"):
+        answer(fw.Fisher.from_errors(["w0"], [0.02]) + 1e-9 * entry(), real())
+
+
+def test_the_data_of_2010_share_observations_with_later_ones():
+    with pytest.raises(fw.InputError, match="the CMB"):
+        fw.today("2010") + fw.today("cmb")
+
+
+def test_a_tie_that_changes_in_part_of_its_range_is_noticed():
+    bump = [0.0]
+    model = fw.Model(
+        "m", {"w0": fw.Uniform(-1, 0), "wa": lambda w0: bump[0] * (abs(w0 + 0.85) < 0.02)}
+    )
+    result = answer(PLAIN, MATRIX, [LCDM, model])
+    bump[0] = 0.01
+    with pytest.raises(fw.InputError, match="has changed"):
+        fw.prior_sensitivity(result)
+
+
+def test_a_truth_in_another_spelling():
+    one, other = (
+        fw.significance(PLAIN, current=MATRIX, truth=truth).sigma.item()
+        for truth in ({"w0": -0.9, "wa": -0.3}, {"w_0": -0.9, "w_a": -0.3})
+    )
+    assert one == other

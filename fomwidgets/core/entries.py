@@ -149,15 +149,11 @@ def counted_once(probe: Probe, strength: Callable[[Probe], Any]) -> Probe:
             return part
         if not isinstance(part, Sum):
             return None
-        terms = sorted(_terms(part), key=strength, reverse=True)
+        terms = sorted(part.terms, key=strength, reverse=True)
         terms = [counted_once(term, strength) for term in terms]
         return weighted_sum(terms, new_shares(terms))
 
     return probe.rebuilt(replacement)
-
-
-def _terms(probe: Probe) -> list[Probe]:
-    return [x for part in probe.parts for x in _terms(part)] if isinstance(probe, Sum) else [probe]
 
 
 def _entries(probe: Probe) -> list[Entry]:

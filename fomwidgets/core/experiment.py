@@ -51,8 +51,10 @@ class Experiment(Fisher):
             raise InputError("predict returns NaN or infinity at the center. Check both.")
         along_each = (_slope(model, at.center, axis, name) for axis, name in enumerate(names))
         slopes, steps = zip(*along_each, strict=True)
-        model.witnesses = at.center + np.diag(steps)
-        model.seen = model(model.witnesses.copy())
+        away = np.multiply.outer([-1, -0.3, 0.3, 1], np.diag(steps)).reshape(-1, len(names))
+        model.witnesses = at.center + away
+        with np.errstate(all="ignore"):
+            model.seen = model(model.witnesses.copy())
         tangent = Fisher.from_slopes(names, np.transpose(slopes), at.center)
         self._hold(Modelled(tangent.probe, model))
 
@@ -76,7 +78,9 @@ class _Whitened:
         return values @ self._whitening.T
 
     def has_changed(self) -> bool:
-        return not np.allclose(self(self.witnesses.copy()), self.seen, 1e-6, 1e-6, equal_nan=True)
+        with np.errstate(all="ignore"):
+            now = self(self.witnesses.copy())
+        return not np.allclose(now, self.seen, 1e-6, 1e-6, equal_nan=True)
 
 
 def _slope(model: Predict, center: Array, axis: int, name: str) -> tuple[Array, float]:

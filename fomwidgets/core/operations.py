@@ -42,9 +42,15 @@ class Sum(Probe):
         return Sum(*parts)
 
     def unmodelled(self, names: Collection[str], tested: Collection[str]) -> Iterator[str]:
-        # A prior on one parameter is meant as it stands, unless all of the sum is such priors.
-        for part in [part for part in self.parts if len(part.names) > 1] or [self.plain()]:
-            yield from part.unmodelled(names, tested)
+        for term in self.terms:
+            yield from term.unmodelled(names, tested)
+
+    @property
+    def terms(self) -> list[Probe]:
+        """All that is summed, however it was grouped. Priors on w0 alone and on wa alone count as one."""
+        terms = [term for part in self.parts for term in part.terms]
+        dark = [term for term in terms if term.names in (("w0",), ("wa",))]
+        return [x for x in terms if x not in dark] + [Sum(*dark).plain()] if dark[1:] else terms
 
 
 class Scaled(Operation):

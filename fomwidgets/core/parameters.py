@@ -206,13 +206,20 @@ def respelling(*inputs: Mapping[str, float]) -> dict[str, str]:
     """
     if not any(map(is_cosmological, inputs)):
         return {}
-    new = {n: ours for one in inputs for n in one if (ours := standard_name(n)) != n}
+    ours = {n: _known_as(n, inputs) for one in inputs for n in one}
+    new = {name: spelt for name, spelt in ours.items() if spelt != name}
     for one in inputs if new else ():
-        meanings = [standard_name(name) for name in one]
+        meanings = [ours[name] for name in one]
         for name in [name for name in one if name in new]:
             if meanings.count(new[name]) > 1 or not _is_plausible(new[name], one[name]):
                 del new[name]
     return new
+
+
+def _known_as(name: str, inputs: Iterable[Collection[str]]) -> str:
+    """A synonym, such as ``A_L``, may be anyone's. So it counts only if some input has our name for it."""
+    ours = SYNONYMS.get(name.lower())
+    return ours if ours and any(ours in one for one in inputs) else standard_name(name)
 
 
 def check_spelling(
@@ -432,6 +439,8 @@ def _convertible(values: Mapping[str, float]) -> list[tuple[str, float]]:
 
 def _is_plausible(name: str, value: float) -> bool:
     """Whether a parameter could have this value, as ``n_eff = 30`` galaxies per arcmin² is no N_eff."""
+    if name not in CONVERTIBLE:
+        return True
     usual = fiducial_values((name,), {})[name]
     low, high = PARAMETERS[name].limits or sorted([usual / 5, usual * 5])
     return not (value < low or value > high)

@@ -123,6 +123,11 @@ class Probe:
         """The matrix alone."""
         return Probe(self.names, self.matrix, self.center)
 
+    @property
+    def terms(self) -> list[Probe]:
+        """What this is the sum of."""
+        return [self]
+
     def walk(self) -> Iterator[Probe]:
         """This probe, and all that it was made from."""
         yield self

@@ -59,9 +59,9 @@ class Ties:
         w0, wa, history = equation_of_state.matched(tabulated)
         return found | {"w0": w0, "wa": wa} | dict(zip(HISTORY, history.T, strict=True))
 
-    def fingerprint(self) -> list[list[float]]:
-        """What the functions give at a few points, by which a change in them is noticed."""
-        return [column.tolist() for column in self(self.spread(4)).values()]
+    def fingerprint(self) -> bytes:
+        """What the functions give across the priors, by which a change in them is noticed."""
+        return np.array([*self(self.spread(128)).values()]).tobytes()
 
     def spread(self, count: int) -> Values:
         """The base's parameters at evenly spread points of their priors."""

@@ -65,6 +65,7 @@ def evidence_table(
     table.attrs["models"] = list(used)
     table.attrs["about"] = [
         *(f"Model {model}." for model in used),
+        "A parameter that a model does not name is held, as Σm_ν is at 0.06 eV, or else marginalized.",
         f"A positive ln B01 favours {first.name}; ln B is minus that, and favours the row's model.",
         f"Cite {'; '.join(['fomwidgets', *papers])}.",
     ]

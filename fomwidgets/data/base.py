@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import permutations
@@ -212,6 +212,15 @@ class Analysis:
                     f"unbounded prior the Bayes factor has no meaning: in {other.name!r}, fix it or "
                     "give it a prior."
                 )
+
+    def spelt(self, names: Iterable[str]) -> dict[str, str]:
+        """The new names that bring those of a further input, such as a truth, to the problem's spelling."""
+        given = dict.fromkeys(names, math.nan)
+        return {
+            n: x
+            for n, x in respelling(given, dict.fromkeys(self.free, math.nan)).items()
+            if n in given
+        }
 
     def as_seen(self, model: Model) -> Model:
         """A model in the parameters that data have. One that is tied gets the range that it covers."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -11,10 +12,11 @@ from numpy.typing import ArrayLike
 
 from fomwidgets.core import operations
 from fomwidgets.core.checks import checked_names, flag, numbers, within
-from fomwidgets.core.errors import InputError, unknown
+from fomwidgets.core.errors import InputError, quoted, unknown
 from fomwidgets.core.fisher import Fisher
 from fomwidgets.core.linalg import Array
 from fomwidgets.core.parameters import fiducial_values, respelling
+from fomwidgets.core.probe import Probe
 from fomwidgets.core.record import Call
 from fomwidgets.data import emulation, sums
 from fomwidgets.data.base import OBSERVATIONS, OWN
@@ -86,7 +88,7 @@ class Likelihood(ResidualData):
     def __add__(self, other: Likelihood | Fisher) -> Likelihood:
         if not isinstance(other, Likelihood | Fisher):
             return NotImplemented
-        return _sum([term for x in (self, other) for term in getattr(x, "terms", ()) or [x]], {})
+        return summed([term for x in (self, other) for term in getattr(x, "terms", ()) or [x]], {})
 
     def __radd__(self, other: Fisher | int) -> Likelihood:
         if isinstance(other, Fisher):
@@ -97,7 +99,7 @@ class Likelihood(ResidualData):
         if new.keys().isdisjoint(self.names):
             return self
         if self.terms:
-            return _sum(self.terms, new)
+            return summed(self.terms, new)
         keyed: dict[str, Any] = {
             key: {new.get(name, name): x for name, x in getattr(self, key).items()}
             for key in ("held", "bounds", "ranges")
@@ -105,7 +107,7 @@ class Likelihood(ResidualData):
         return replace(self, names=tuple(new.get(name, name) for name in self.names), **keyed)
 
 
-def _sum(terms: Sequence[Likelihood | Fisher], new: Mapping[str, str]) -> Likelihood:
+def summed(terms: Sequence[Likelihood | Fisher], new: Mapping[str, str]) -> Likelihood:
     """Independent data, in our spelling and with any other `new` names. Their order changes nothing."""
     centers = (x.probe.fiducial if isinstance(x, Fisher) else x.fiducial for x in terms)
     new = {**respelling(*centers), **new}
@@ -113,20 +115,29 @@ def _sum(terms: Sequence[Likelihood | Fisher], new: Mapping[str, str]) -> Likeli
         Fisher.of(operations.respelt(x.probe, new)) if isinstance(x, Fisher) else x.renamed(new)
         for x in terms
     ]
-    parts = [_of_matrix(x) if isinstance(x, Fisher) else x for x in terms]
+    parts = [x for x in terms if isinstance(x, Likelihood)]
+    for matrix in (x.probe for x in terms if isinstance(x, Fisher)):
+        parts += [_of_matrix(term, matrix.centers) for term in matrix.terms]
     parts.sort(key=lambda x: (not x.ranges, -len(x.names), x.names, [*x.start]))
     return replace(_joined(parts), made_by=Call("sum", (terms,)))
 
 
-def _of_matrix(matrix: Fisher) -> Likelihood:
-    """A matrix as residuals from its center. A step of 0 marks an empty row."""
-    names, information = matrix.names, matrix.matrix.diagonal()
-    center, labels = fiducial_values(names, matrix.centers), Matrix(matrix.probe).contains
+def _of_matrix(probe: Probe, near: Mapping[str, float]) -> Likelihood:
+    """A matrix as residuals from its center, or else from `near`. A step of 0 marks an empty row."""
+    names, information, labels = probe.names, probe.matrix.diagonal(), Matrix(probe).contains
+    known = {name: near[name] for name in names if name in near} | probe.centers
+    if missing := [name for name in compress(names, information) if name not in known]:
+        raise InputError(
+            f"The matrix has no center for {quoted(missing)}, so it says nothing of what was measured.",
+            "center",
+            "Give it a center; or, if it is a future survey, pass it to forecast() as a probe.",
+        )
+    center = fiducial_values(names, known)
     return Likelihood(
         names,
         np.array([center[name] for name in names]),
         1e-3 / np.sqrt(np.where(information > 0, information, np.inf)),
-        sums.FromCenter(matrix.probe, center),
+        sums.FromCenter(probe, center),
         contains=tuple(label for label in labels if label not in OBSERVATIONS),
         observations=tuple(label for label in labels if label in OBSERVATIONS),
     )

@@ -8,9 +8,9 @@ from itertools import compress, permutations
 
 import numpy as np
 
-from fomwidgets.core import operations, parameters
+from fomwidgets.core import parameters
 from fomwidgets.core.equation_of_state import HISTORY
-from fomwidgets.core.errors import InputError, quoted
+from fomwidgets.core.errors import InputError
 from fomwidgets.core.fisher import check_apart
 from fomwidgets.core.linalg import Array
 from fomwidgets.core.parameters import CONVERTIBLE, HELD_BY_DEFAULT, expressed
@@ -71,18 +71,8 @@ class FromCenter:
     takes_history = True
 
     def __init__(self, probe: Probe, center: Mapping[str, float]) -> None:
-        informed = compress(probe.names, probe.matrix.diagonal())
-        if missing := [name for name in informed if name not in probe.centers]:
-            raise InputError(
-                f"The matrix has no center for {quoted(missing)}, so it says nothing of what was measured.",
-                "center",
-                "Give it a center; or, if it is a future survey, pass it to forecast() as a probe.",
-            )
-        measured = []  # each term of a sum was measured at its own center, if it has a whole one
-        for term in probe.parts if isinstance(probe, operations.Sum) else [probe]:
-            own = term.centers if len(term.centers) == len(term.names) else center
-            measured.append(term.predict({name: np.array([x]) for name, x in own.items()})[0])
-        self.probe, self.measured = probe, np.hstack(measured)
+        self.probe = probe
+        [self.measured] = probe.predict({name: np.array([x]) for name, x in center.items()})
         self.overlaps, self.follows_history = probe.overlaps, probe.follows_history
 
     def __call__(self, points: Array, history: Array | None = None) -> Array:

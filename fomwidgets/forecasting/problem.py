@@ -337,9 +337,8 @@ class Problem(Analysis):
             if isinstance(source, Chain):
                 if not model.priors:
                     raise InputError("That model fixes every parameter. Give values, not a chain.")
-                new = {n: x for n, x in self.spelling.items() if n in source.names}
-                return source.rename(new).keep(*model.priors)
-            given = Model(name, source).renamed(self.spelling).parameters
+                return source.rename(self.spelt(source.names)).keep(*model.priors)
+            given = Model(name, source).renamed(self.spelt(source)).parameters
             if strange := given.keys() - {*self.origin, *model.parameters}:
                 raise unknown("parameter that some model frees:", min(strange), self.origin)
             return self.data.with_flat_priors(model.updated(given))

@@ -74,7 +74,7 @@ def future_delta_chi2(problem: Problem, labels: Sequence[str], levels: Array) ->
     if not problem.delta_chi2():
         raise InputError("A significance needs two or more models, and today's data themselves.")
     if isinstance(truth, Mapping):
-        truth = {problem.spelling.get(name, name): value for name, value in truth.items()}
+        truth = {problem.spelt(truth).get(name, name): value for name, value in truth.items()}
     pairs = problem.pairs
     medians = np.empty((len(labels), len(pairs)))
     chances = np.empty((*medians.shape, len(levels)))

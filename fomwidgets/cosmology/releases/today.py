@@ -18,7 +18,7 @@ from fomwidgets.core.entries import Built
 from fomwidgets.core.errors import InputError, quoted, unknown
 from fomwidgets.core.fisher import Fisher
 from fomwidgets.core.linalg import Array
-from fomwidgets.core.parameters import HELD_BY_DEFAULT, PARAMETERS, Names
+from fomwidgets.core.parameters import HELD_BY_DEFAULT, PARAMETERS, Names, standard_name
 from fomwidgets.core.record import Call
 from fomwidgets.cosmology.physics import background
 from fomwidgets.cosmology.physics.fiducial import Cosmology
@@ -166,7 +166,8 @@ def is_built_in(word: str) -> bool:
 
 def checked_settings(free: Iterable[str], fixed: Mapping[str, float] | None) -> Settings:
     """The `free` and `fixed` of `today`, in a standard order."""
-    free, fixed = (free,) if isinstance(free, str) else tuple(free), dict(fixed or {})
+    free = [*map(standard_name, [free] if isinstance(free, str) else free)]
+    fixed = {standard_name(name): value for name, value in (fixed or {}).items()}
     for name in (*free, *fixed):
         if name not in planck.HELD:
             raise unknown("parameter that these data can free or hold:", name, planck.HELD)

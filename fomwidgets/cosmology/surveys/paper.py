@@ -21,7 +21,12 @@ _ELONGATION = 12  # σ(wa) / σ(wp)
 def today_2010() -> Fisher:
     """A Gaussian reconstruction of the data that Trotta, Kunz & Liddle used."""
     fisher = Fisher(**json.loads((_DATA / "today_2010.json").read_text(encoding="utf-8")))
-    return Survey(fisher, Provenance(source="Trotta, Kunz & Liddle", data=("2010",)), {})
+    holds = (
+        "2010",
+        "the CMB",
+        "supernovae",
+    )  # later releases of both share its sky and its objects
+    return Survey(fisher, Provenance(source="Trotta, Kunz & Liddle", data=holds), {})
 
 
 def table() -> pd.DataFrame:
