@@ -14,11 +14,9 @@ from fomwidgets.cosmology.questions import DARK_ENERGY, extension, models_named
 from fomwidgets.cosmology.releases.today import CITATIONS, DATA_SETS, today
 from fomwidgets.data.base import Analysis
 from fomwidgets.data.likelihood import Likelihood
-from fomwidgets.data.sample import real, sample
+from fomwidgets.data.sample import real
 
 _EXTENSIONS = {"wCDM": ["w0"], "w0waCDM": ["w0", "wa"], "Ωk": ["omegak"], "Σmν": ["mnu"]}
-_SAMPLES = 1024
-_LAPLACE = 0.01  # assumed: the error of Laplace's method over the common parameters
 
 
 def evidence_table(
@@ -54,9 +52,10 @@ def evidence_table(
             used |= dict.fromkeys([first, *rivals])
             for rival in rivals:
                 analysis = Analysis(likelihood, [first, rival], cache)
-                z0, error0 = cache(_ln_evidence, analysis.data, first)
-                z1, error1 = cache(_ln_evidence, analysis.data, rival)
-                ln_b = z0 - z1, z1 - z0, math.hypot(error0, error1, _LAPLACE)
+                pair = analysis.at_width(1)
+                null, own = (analysis.posteriors(model, pair).accuracy for model in pair)
+                ln_b01 = null.ln_evidence - own.ln_evidence
+                ln_b = ln_b01, -ln_b01, math.hypot(null.error, own.error, analysis.data.error)
                 prior = str(rival).removeprefix(f"{rival.name}: ")
                 rows.append((label, rival.name, *ln_b, *analysis.pairs[0].today, prior))
     columns = ["data", "model", "ln_b01", "ln_b", "ln_b_error", "delta_chi2", "sigma", "prior"]
@@ -75,9 +74,3 @@ def evidence_table(
 def _extensions(likelihood: Likelihood) -> list[Model]:
     early = {name.capitalize(): [name] for name in early_priors(likelihood)}
     return [DARK_ENERGY[0], *(extension(name, *x) for name, x in (_EXTENSIONS | early).items())]
-
-
-def _ln_evidence(likelihood: Likelihood, model: Model) -> tuple[float, float]:
-    run = sample(likelihood, model, _SAMPLES)
-    assert run.ln_evidence is not None
-    return run.ln_evidence, run.ln_evidence_error

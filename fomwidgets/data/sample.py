@@ -4,15 +4,12 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-import scipy
 
 from fomwidgets.chains.chain import Chain
-from fomwidgets.core import linalg
 from fomwidgets.core.cache import Cache
-from fomwidgets.core.deviates import Deviates, deviates
+from fomwidgets.core.deviates import deviates
 from fomwidgets.core.errors import InputError
 from fomwidgets.core.fisher import Fisher, Survey
-from fomwidgets.core.linalg import Array
 from fomwidgets.core.models import Model
 from fomwidgets.core.priors import LogUniform, MassSum, Normal, Uniform
 from fomwidgets.core.probe import with_held
@@ -22,9 +19,7 @@ from fomwidgets.data.base import Analysis
 from fomwidgets.data.likelihood import Likelihood
 from fomwidgets.posterior.best_fits import Fitting
 from fomwidgets.posterior.marginal import LeastSquares
-from fomwidgets.posterior.refinement import Posteriors
 
-_BLOCK = 8192
 _NOT_FLAT = Normal, MassSum, LogUniform
 
 
@@ -58,27 +53,6 @@ def best_fit(likelihood: Likelihood, model: Model) -> Fit:
     return Fit(float(residuals @ residuals) - 2 * likelihood.ln_peak, labelled)
 
 
-def true_draws(source: Posteriors, draws: Deviates) -> tuple[Array, Array, Array, Array]:
-    """Points of the free and common parameters at their best, their scatter, their weights, and their χ².
-
-    That χ² is the one which the scattered point would have, if the common parameters were Gaussian.
-    The weights have a mean of the true evidence over the cells', which is close to 1.
-    """
-    posterior = source.usual
-    k, c = len(posterior.prior.names), len(posterior.common)
-    cell, z, weights = posterior.draw(*draws)
-    points = posterior.place(cell, z)
-    ln_likelihood, common, root = source.fitter.profile(points, posterior.common_near(cell, points))
-    blocks = np.array_split(points, 1 + len(points) // _BLOCK)
-    ln_cells = np.concatenate([scipy.special.logsumexp(posterior.ln_terms(x), 1) for x in blocks])
-    ln_ratio = ln_likelihood + posterior.prior.ln_density(points) - ln_cells
-    weights = weights * np.exp(np.where(weights > 0, ln_ratio, 0))
-    z = draws.normal[1 + k : 1 + k + c].T
-    scatter = linalg.times(root, z)
-    chi2 = 2 * (np.linalg.slogdet(root)[1] - linalg.ln_normal(z) - ln_likelihood)
-    return np.hstack([points, common]), np.hstack([0 * points, scatter]), weights, chi2
-
-
 def sample(likelihood: Likelihood, model: Model, samples: int = 8192) -> Chain:
     """Today's posterior under a model, as a chain with its evidence. It repeats exactly.
 
@@ -93,15 +67,8 @@ def sample(likelihood: Likelihood, model: Model, samples: int = 8192) -> Chain:
     if not (free := source.prior.names + source.usual.common):
         raise InputError(f"Model {model.name!r} leaves nothing to sample. Use the data's chi2().")
     draws = deviates(0, 1 + len(free), 0, 2 ** math.ceil(math.log2(samples)), 1)
-    best, scatter, marginal, expected = true_draws(source, draws)
-    points = best + scatter
-    chi2 = (source.fitter.residuals(points) ** 2).sum(axis=-1)
-    # The common parameters were drawn from a Gaussian, so weight them by their true likelihood too.
-    with np.errstate(invalid="ignore"):
-        gain = expected - chi2
-        weights = marginal * np.where(np.isfinite(gain), np.exp(gain / 2), 0)
-    # For a rough likelihood they have been integrated already, and better than these weights would.
-    counted = marginal if likelihood.is_rough else weights
+    found = source.fitter.weighed(source.usual, draws)
+    points, weights = found.best + found.scatter, found.weights * np.exp(found.miss + found.skew)
     columns = dict(zip(free, points.T, strict=True))
     ln_prior = source.prior.ln_density(points[:, : len(source.prior.names)])
     if source.ties:
@@ -114,14 +81,13 @@ def sample(likelihood: Likelihood, model: Model, samples: int = 8192) -> Chain:
     return Chain(
         columns,
         weights,
-        source.usual.ln_evidence + math.log(counted.mean()) + likelihood.ln_peak,
+        source.accuracy.ln_evidence + likelihood.ln_peak,
         {name: (p.low, p.high) for name, p in model.priors.items() if isinstance(p, Uniform)},
-        # The error of independent draws, which evenly spread points beat.
-        ln_evidence_error=counted.std() / counted.mean() / math.sqrt(len(weights)),
+        ln_evidence_error=source.accuracy.error,
         priors={name: p for name, p in model.priors.items() if isinstance(p, _NOT_FLAT)},
         fixed=analysis.held,
         sampled=[name for name in columns if name not in model.functions],
-        ln_posterior=ln_prior - chi2 / 2 + likelihood.ln_peak,
+        ln_posterior=ln_prior - found.chi2 / 2 + likelihood.ln_peak,
         ln_prior=ln_prior,
         data=label,
         contains=likelihood.contains,

@@ -13,7 +13,7 @@ from fomwidgets.core.ties import Ties
 from fomwidgets.data.base import Analysis, Data
 from fomwidgets.posterior.cells import Cells, Posterior
 from fomwidgets.posterior.prior import joint_prior
-from fomwidgets.posterior.refinement import Levels, Posteriors, is_enough
+from fomwidgets.posterior.refinement import Accuracy, Levels, Posteriors, is_enough
 
 
 @dataclass(eq=False)
@@ -47,6 +47,7 @@ def record_of(source: Posteriors) -> dict[str, Any]:
         "model": source.model,
         "free": usual.prior.names,
         "common": usual.common,
+        "accuracy": source.accuracy,
         "anchors": _array(usual.anchors),
         "levels": [[levels, [*map(_array, vars(cells).values())]] for levels, cells in found],
     }
@@ -54,6 +55,8 @@ def record_of(source: Posteriors) -> dict[str, Any]:
 
 class _Restored(Posteriors):
     """The posteriors in a record. Without the data, their cells can be cut no finer."""
+
+    has_data = False
 
     def __init__(self, data: SavedPosteriors, model: Model) -> None:
         self.ties, self.is_shareable = Ties(model) if model.tied else None, False
@@ -71,7 +74,7 @@ class _Restored(Posteriors):
             tuple(levels): Posterior(self.prior, *rest, Cells(*map(_restored, arrays)), self.ties)
             for levels, arrays in record["levels"]
         }
-        self.levels = min(self.found)
+        self.levels, self.accuracy = min(self.found), Accuracy(*record["accuracy"])
 
     @property
     def fitter(self) -> Any:

@@ -28,7 +28,7 @@ from fomwidgets.forecasting.exact import Variables
 from fomwidgets.forecasting.problem import Problem
 from fomwidgets.forecasting.question import Question, Truth
 from fomwidgets.forecasting.sampling import engine
-from fomwidgets.forecasting.sampling.futures import LEVELS, Futures, Today
+from fomwidgets.forecasting.sampling.futures import LEVELS, Futures, LinearFutures, Today
 from fomwidgets.forecasting.sampling.outcomes import Utility
 from fomwidgets.forecasting.sampling.simulation import Simulation
 from fomwidgets.forecasting.sampling.utilities import NAMED
@@ -241,7 +241,7 @@ class Forecaster:
             probes,
             todays,
             prior,
-            Simulation if question.simulate else Futures,
+            Simulation if question.simulate else LinearFutures if problem.is_linear else Futures,
             np.array(question.floor if len(prior) > 1 else []),
             question.threshold,
             utilities,

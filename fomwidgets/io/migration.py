@@ -11,6 +11,7 @@ import xarray as xr
 
 from fomwidgets.core.record import Call, Missing, to_json
 from fomwidgets.forecasting.sampling.tally import EDGES
+from fomwidgets.posterior.cells import Cells
 
 Record = dict[str, Any]
 
@@ -89,13 +90,21 @@ def _current(old: Record) -> Call:
     matrix, held, contains = _probe(old["gaussian"]), old["held"], old.get("contains", ())
     if old.get("matched"):
         return Call("MatchedChain", (matrix, held, old["matched"]))
-    if records := [x | {"model": _model(x["model"])} for x in old.get("posteriors", ())]:
+    if records := [_posteriors(x) for x in old.get("posteriors", ())]:
         center, fits = old["gaussian"]["center"], old.get("fits", {})
         return Call("SavedPosteriors", (center, held, contains, records, fits))
     if shape := old.get("shape"):
         domain = {key: shape.pop(key) for key in ("mean", "whiten", "bounds", "radius")}
         shape = Call("Shape", (), shape | {"domain": Call("Domain", (), domain)})
     return Call("ChainFit", (matrix, contains, held, old.get("error", 0), shape))
+
+
+def _posteriors(old: Record) -> Record:
+    """Their accuracy was not measured, so the misfit at the cells' nodes stands in for it."""
+    cells = Cells(*(np.reshape(values, shape) for shape, values in old["levels"][0][1]))
+    ln_evidence = np.logaddexp.reduce(cells.ln_mass)
+    miss = (np.exp(cells.ln_mass - ln_evidence) @ cells.misfit.sum(axis=1)) ** 0.5
+    return old | {"model": _model(old["model"]), "accuracy": (ln_evidence, miss, miss, 0)}
 
 
 def _probe(old: Record, look_up: bool = True) -> Call:

@@ -25,6 +25,10 @@ from fomwidgets.posterior import polytope
 from fomwidgets.posterior.prior import JointPrior
 
 RADIUS = math.sqrt(3)
+DEPTH = 10.0
+"""Cells are laid until they weigh this much less, in ln, than the heaviest."""
+
+_TERMS = 2**20  # of points × cells that are held at once
 COMMON_STEP = 0.1
 """The step in the common parameters for a probe's slopes, in units of their errors."""
 
@@ -100,13 +104,6 @@ class Posterior:
         return float(np.logaddexp.reduce(self.cells.ln_mass))
 
     @cached_property
-    def ln_evidence_error(self) -> float:
-        """Its 1σ error. Most of a cell's misfit is skewness, which leaves the integral alone."""
-        misfit = self.shares @ self.cells.misfit.sum(axis=1)
-        sampled = len(self.prior.limits) and np.linalg.matrix_rank(self.prior.normals) > 2
-        return float(np.hypot(0.05 * np.sqrt(misfit) + misfit, 2 * polytope.CAREFUL * sampled))
-
-    @cached_property
     def shares(self) -> Array:
         """The probability in each cell."""
         return np.exp(self.cells.ln_mass - self.ln_evidence)
@@ -127,6 +124,11 @@ class Posterior:
         if not len(self.anchors):
             return self.shares[:, None]
         return self.importance[:, None] * np.maximum(1, (self._anchor_distances / 2) ** (2 * order))
+
+    @cached_property
+    def family(self) -> Array:
+        """A number for each cell, which it shares with those that differ only in the common parameters."""
+        return np.append(0, np.cumsum(np.diff(self.cells.mean, axis=0).any(axis=1)))
 
     @cached_property
     def _at_anchors(self) -> Array:
@@ -196,9 +198,15 @@ class Posterior:
             [points, self.common_near(cell, points) + scatter]
         ), weights / weights.sum()
 
-    def locate(self, points: Array) -> tuple[Array, Array]:
-        """The cell that best describes each of these points, and the point's z in it."""
-        cell = self.ln_terms(points).argmax(axis=1)
+    def locate(self, points: Array, uniform: Array) -> tuple[Array, Array]:
+        """A cell for each of these points, and the point's z in it.
+
+        It is the cell that best describes the point; or, of several that differ only in the common
+        parameters, the one at this quantile.
+        """
+        terms = self.ln_terms(points)
+        alike = self.family == self.family[terms.argmax(axis=1), None]
+        cell = pick_each(np.where(alike, terms, -np.inf).T, uniform)
         whiten = np.linalg.inv(self.cells.root)[cell]
         return cell, linalg.times(whiten, points - self.cells.mean[cell])
 
@@ -208,11 +216,39 @@ class Posterior:
 
     def common_near(self, cell: Array, points: Array) -> Array:
         """The best common values at `points`, shape (N, k), as their cells predict them."""
-        cells = self.cells
-        fit = quadratic(cells.common, len(self.prior.names))
-        t = linalg.times(np.linalg.inv(cells.spread)[cell], points - cells.center[cell])
+        fit, away = self._common, points - self.cells.center[cell]
+        t = linalg.times(self.from_center[cell], away)
         bend = np.einsum("nj,nijc->nic", t, fit.curvature[cell]) / 2
         return fit.value[cell] + np.einsum("ni,nic->nc", t, fit.slope[cell] + bend)
+
+    @cached_property
+    def _common(self) -> Quadratic:
+        return quadratic(self.cells.common, len(self.prior.names))
+
+    @cached_property
+    def from_center(self) -> Array:
+        """For each cell, the matrix that takes φ − center to the stencil's t."""
+        return np.linalg.inv(self.cells.spread)
+
+    def ln_density(self, points: Array) -> Array:
+        """The ln of the cells' likelihood × prior at points of the free, and then any common, parameters."""
+        free, common = np.split(points, [len(self.prior.names)], axis=1)
+        found = np.empty(len(points))
+        for rows in np.array_split(
+            np.arange(len(points)), 1 + len(points) * len(self.cells) // _TERMS
+        ):
+            terms = self.ln_terms(free[rows])
+            if common.size:
+                row, cell = np.nonzero(terms > terms.max(axis=1, keepdims=True) - 2 * DEPTH)
+                away = common[rows[row]] - self.common_near(cell, free[rows[row]])
+                whiten = np.linalg.inv(self.cells.common_root)
+                x, counted = linalg.times(whiten[cell], away), terms[row, cell]
+                terms[:] = -np.inf
+                terms[row, cell] = (
+                    counted + linalg.ln_normal(x) + np.linalg.slogdet(whiten)[1][cell]
+                )
+            found[rows] = scipy.special.logsumexp(terms, axis=1)
+        return found
 
     @cached_property
     def moments(self) -> tuple[Array, Array]:
@@ -244,6 +280,12 @@ def cut_moments(prior: JointPrior, mean: Array, root: Array) -> tuple[Array, Arr
 def pick(weights: Array, uniform: Array) -> Array:
     """The rows of a weighted sample at these quantiles."""
     return np.searchsorted(np.cumsum(weights), uniform).clip(0, len(weights) - 1)
+
+
+def pick_each(ln_weights: Array, uniform: Array) -> Array:
+    """The same for each column of `ln_weights`, shape (J, n), at its own quantile."""
+    below = np.cumsum(np.exp(ln_weights - ln_weights.max(axis=0).clip(-1e300)), axis=0)
+    return (below[:-1] < uniform * below[-1]).sum(axis=0)
 
 
 class Quadratic(NamedTuple):

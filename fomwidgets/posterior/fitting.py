@@ -12,9 +12,18 @@ from typing import NamedTuple
 import numpy as np
 
 from fomwidgets.core import linalg
+from fomwidgets.core.deviates import Deviates
 from fomwidgets.core.linalg import Array
 from fomwidgets.core.models import Model
-from fomwidgets.posterior.cells import RADIUS, Cells, Quadratic, cut_moments, fit_and_misfit, nodes
+from fomwidgets.posterior.cells import (
+    RADIUS,
+    Cells,
+    Posterior,
+    Quadratic,
+    cut_moments,
+    fit_and_misfit,
+    nodes,
+)
 from fomwidgets.posterior.marginal import Gaussian, Marginal, Profile
 from fomwidgets.posterior.prior import JointPrior
 
@@ -34,6 +43,29 @@ class Windows(NamedTuple):
 
     rows: Array
     centers: Array
+
+
+class Weighed(NamedTuple):
+    """Draws from some cells, beside the real likelihood.
+
+    Attributes
+    ----------
+    best, scatter
+        The free parameters, and the common ones at their real best values; and a draw about those.
+    weights
+        Those of the draws, by the cells alone.
+    miss, skew
+        The ln of the real density over the cells': of the free parameters, and of the others given those.
+    chi2
+        At ``best + scatter``.
+    """
+
+    best: Array
+    scatter: Array
+    weights: Array
+    miss: Array
+    skew: Array
+    chi2: Array
 
 
 class Fitter(NamedTuple):
@@ -149,6 +181,29 @@ class Fitter(NamedTuple):
     def profile(self, points: Array, guess: Array) -> Profile:
         """The data at values of the free parameters, shape (N, k)."""
         return self.data.profile(self.filled(points), guess)
+
+    def weighed(self, posterior: Posterior, draws: Deviates) -> Weighed:
+        """Draw from the cells in all the parameters, and call the real likelihood there."""
+        k, c = len(self.prior.names), len(posterior.common)
+        cell, z, weights = posterior.draw(*draws)
+        free, x = posterior.place(cell, z), draws.normal[1 + k : 1 + k + c].T
+        distinct = slice(None if k else 1)
+        found = self.profile(free[distinct], posterior.common_near(cell, free)[distinct])
+        best = np.hstack([free, np.broadcast_to(found.common, x.shape)])
+        scatter = np.hstack([0 * free, linalg.times(found.root, x)])
+        with np.errstate(all="ignore"):  # an impossible point gets no weight
+            chi2 = (self.residuals(best + scatter) ** 2).sum(axis=-1)
+            miss = found.ln_likelihood + self.prior.ln_density(free) - posterior.ln_density(free)
+            gaussian = found.ln_likelihood + linalg.ln_normal(x) - np.linalg.slogdet(found.root)[1]
+            skew = -chi2 / 2 - gaussian if self.data.may_be_skewed else np.zeros(len(x))
+        miss, skew = (np.where(np.isfinite(ln) & (weights > 0), ln, -np.inf) for ln in (miss, skew))
+        return Weighed(best, scatter, weights, miss, skew, chi2)
+
+    def ln_posterior(self, points: Array) -> Array:
+        """The ln of the real likelihood × prior at points of the free and then the common parameters."""
+        with np.errstate(all="ignore"):
+            chi2 = np.fmin((self.residuals(points) ** 2).sum(axis=-1), np.inf)
+        return self.prior.ln_density(points[..., : len(self.prior.names)]) - chi2 / 2
 
     def residuals(self, points: Array) -> Array:
         """The data's residuals at points of the free and then the common parameters, shape (..., n)."""

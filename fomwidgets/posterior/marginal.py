@@ -46,6 +46,8 @@ class Marginal:
         Combinations of the common parameters of which the data say nothing.
     may_hide_peaks
         Whether there may be other peaks, which nothing has looked for.
+    may_be_skewed, is_laplace
+        Whether the common parameters may not be Gaussian; and whether `profile` takes them to be.
     has_limits
         Whether the data's model holds only in some region, which `check_inside` then enforces.
     """
@@ -53,7 +55,7 @@ class Marginal:
     names: tuple[str, ...]
     common: tuple[str, ...]
     unconstrained: Array
-    may_hide_peaks = has_limits = is_shareable = False
+    may_hide_peaks = may_be_skewed = is_laplace = has_limits = is_shareable = False
 
     @property
     def start(self) -> Array:
@@ -126,6 +128,8 @@ class LeastSquares(Marginal):
     Given the named parameters, the common ones are measured so well that Laplace's method integrates
     them. That removes any thin, curved ridge, such as the CMB's acoustic angle makes.
     """
+
+    may_be_skewed = is_laplace = True
 
     def __init__(self, likelihood: Any, names: tuple[str, ...]) -> None:
         self.likelihood, self.names = likelihood, names

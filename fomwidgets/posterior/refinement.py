@@ -1,7 +1,8 @@
 """Cut a model's posterior into as many cells as it needs: for its own shape, and for a probe's.
 
 Each axis of the posterior has a *level*. At 0 it has no windows, and each further level makes them
-closer. Axes are refined one at a time, wherever the quadratics fit worst.
+closer. Axes are refined one at a time, wherever the quadratics fit worst, until draws from the cells agree
+with the real likelihood. What is left of the difference is the stated error.
 """
 
 from __future__ import annotations
@@ -11,17 +12,19 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 import scipy
 
 from fomwidgets.core import linalg
+from fomwidgets.core.deviates import deviates
 from fomwidgets.core.errors import InputError
 from fomwidgets.core.linalg import Array
 from fomwidgets.core.models import Model
 from fomwidgets.core.ties import Ties
 from fomwidgets.posterior import polytope
-from fomwidgets.posterior.cells import Cells, Posterior
+from fomwidgets.posterior.cells import DEPTH, Cells, Posterior
 from fomwidgets.posterior.fitting import WINDOW, Fitter, Windows
 from fomwidgets.posterior.marginal import Marginal
 from fomwidgets.posterior.prior import joint_prior
@@ -31,19 +34,41 @@ Levels = tuple[int, ...]
 Fixed = tuple[tuple[str, float], ...]
 
 MOST_CELLS, _CHEAP_CELLS = 1500, 14
-_TOLERANCE = 0.1  # the rms error of the ln posterior at which refining stops
+SKEWED = 0.05
+"""Beyond this `Accuracy.skew`, the common parameters do not count as Gaussian."""
+
+_TOLERANCE, _MEASURED = 0.1, 0.025  # the rms error of the ln posterior: at the nodes, and at draws
+_REPLICATES, _LN_Z_TOLERANCE = 8, 0.004
 _SMOOTH = 1e-5  # the squared error of a posterior that is Gaussian
 _WORST = 0.7  # and that beyond which a posterior is refused
 _WIDEST, _FINER = 1.5, 1.5  # the spacing at level 1, in σ, and its ratio to the next level's
 _FIRST_LEVEL = 3  # cells along one axis are cheap
-_DEPTH = 10.0  # cells are added until they weigh this much less, in ln, than the heaviest
 _SCOUTS = 512  # points of the prior at which to look for a second peak
 _WITNESSES = 1024  # points of the posterior that show whether it stays where the data hold
 _FARTHEST = 12.0  # in σ: no cells are laid towards an anchor beyond this
 
 
+class Accuracy(NamedTuple):
+    """What the real likelihood says of a model's cells.
+
+    Attributes
+    ----------
+    ln_evidence, error
+        ln Z, for a flat prior of unit density on the common parameters; and its 1σ error.
+    miss, skew
+        The rms error of the cells' ln density: in the free parameters, and in the common ones given those.
+    """
+
+    ln_evidence: float
+    error: float
+    miss: float
+    skew: float
+
+
 class Posteriors:
     """One model's posterior on today's `data`, at any levels. `others` are the values that rivals fix."""
+
+    has_data = True
 
     def __init__(self, data: Marginal, model: Model, others: tuple[Fixed, ...] = ()) -> None:
         self.is_shareable = data.is_shareable and model.is_shareable
@@ -51,6 +76,7 @@ class Posteriors:
         self.model, self._data = (ties.base, Tied(data, ties)) if ties else (model, data)
         self.prior, self._others = joint_prior(self.model, self._data.names), [*map(dict, others)]
         self.found: dict[Levels, Posterior] = {}
+        self._measured: dict[Posterior, Accuracy] = {}
 
     def place_of(self, other: Model) -> tuple[dict[str, float], float]:
         """Where a simpler model lies in our free parameters, and by how much that misses it."""
@@ -64,6 +90,10 @@ class Posteriors:
     def usual(self) -> Posterior:
         """The posterior in as many cells as today's data need."""
         return self.at(self.levels)
+
+    @cached_property
+    def accuracy(self) -> Accuracy:
+        return self._accuracy(self.usual)
 
     @cached_property
     def fitter(self) -> Fitter:
@@ -87,6 +117,7 @@ class Posteriors:
             self._data.check_inside(self.model, points, weights)
         if not self.at(levels).misfit.sum() < _WORST**2:
             raise self._too_rough()
+        levels = self.refined(levels, self._measured_misfit, 3)
         if levels and self._data.may_hide_peaks and self._has_another_peak(self.at(levels)):
             raise self._too_rough()
         return levels
@@ -105,10 +136,53 @@ class Posteriors:
         """
         while not is_enough(self.at(levels), squares := errors(self.at(levels))):
             room = MOST_CELLS / len(self.at(levels).cells)
-            if (finer := _finer(np.array(levels), squares, order, room)) is None:
+            if (finer := finer_levels(np.array(levels), squares, order, room)) is None:
                 break
             levels = tuple(finer.tolist())
         return levels
+
+    def _measured_misfit(self, posterior: Posterior) -> Array:
+        """The misfit by axis, scaled to what draws show, in units of its tolerance."""
+        shares = (posterior.misfit + 1e-12) / (posterior.misfit + 1e-12).sum()
+        return shares * (self._accuracy(posterior).miss / _MEASURED) ** 2
+
+    def _accuracy(self, posterior: Posterior) -> Accuracy:
+        if posterior not in self._measured:
+            self._measured[posterior] = self._compared(posterior)
+        return self._measured[posterior]
+
+    def _compared(self, posterior: Posterior) -> Accuracy:
+        """Weigh draws from the cells by the real likelihood, with more draws if the weights scatter."""
+        prior, fitter = self.prior, self.fitter
+        is_sampled = len(prior.limits) and np.linalg.matrix_rank(prior.normals) > 2
+        cut_error = 2 * polytope.CAREFUL * is_sampled
+        if self._data is fitter.tangent and not prior.tilted:  # Gaussian cells are exact
+            return Accuracy(posterior.ln_evidence, cut_error, 0.0, 0.0)
+        dimensions = 1 + len(prior.names) + len(posterior.common)
+        for count in 16, 128:
+            found = fitter.weighed(posterior, deviates(0, dimensions, 0, count, _REPLICATES))
+            real = found.weights * np.exp(found.miss + (found.skew if self._data.is_laplace else 0))
+            ratio = real.sum() / found.weights.sum()
+            scatter = (real / ratio - found.weights).reshape(_REPLICATES, -1).mean(axis=1)
+            if (error := scatter.std(ddof=1) / math.sqrt(_REPLICATES)) < _LN_Z_TOLERANCE:
+                break
+        miss, skew = (_rms(x, found.weights) for x in (found.miss, found.skew))
+        miss = max(miss, self._miss_at_anchors(posterior))
+        return Accuracy(
+            posterior.ln_evidence + math.log(ratio), math.hypot(error, cut_error), miss, skew
+        )
+
+    def _miss_at_anchors(self, posterior: Posterior) -> float:
+        """A strong survey's ln B is as wrong as the cells are where the other model lies."""
+        cells = posterior.ln_density(posterior.anchors)
+        points = posterior.anchors[
+            cells > posterior.ln_density(posterior.moments[0][None]) - 2 * DEPTH
+        ]
+        if not len(points):
+            return 0.0
+        guess = posterior.common_near(posterior.ln_terms(points).argmax(axis=1), points)
+        real = self.fitter.profile(points, guess).ln_likelihood + self.prior.ln_density(points)
+        return _rms(real - posterior.ln_density(points), np.ones(len(points)), about=0.0)
 
     @cached_property
     def _whole(self) -> Posterior:
@@ -150,7 +224,7 @@ class Posteriors:
         u = nodes * spacing / (1 + (WINDOW * spacing) ** 2)
         centers, cells = mean + u @ back[:, split].T, None
         furthest = (((self._whole.anchors - mean) @ self._axes.T) ** 2).sum(axis=1).max(initial=0)
-        least = self._whole.ln_evidence - max(_DEPTH, furthest) - 10
+        least = self._whole.ln_evidence - max(DEPTH, furthest) - 10
         seen = {*map(tuple, nodes.tolist())}
         neighbours = np.vstack([sign * np.eye(len(split), dtype=int) for sign in (1, -1, 2, -2)])
         while len(nodes) and len(seen) < 4 * MOST_CELLS:
@@ -159,7 +233,7 @@ class Posteriors:
             start = self.fitter.placed(centers, roots, self._axes)
             new, kept = self.fitter.fitted(windows, *start, self._axes, least)
             cells = new if cells is None else cells + new
-            heavy = new.ln_mass > cells.ln_mass.max(initial=-np.inf) - _DEPTH
+            heavy = new.ln_mass > cells.ln_mass.max(initial=-np.inf) - DEPTH
             beside = {
                 tuple(node): center + back[:, split] @ (step * spacing)
                 for step in neighbours[::-1]
@@ -176,9 +250,7 @@ class Posteriors:
 
     def _first_nodes(self, along: Array, spacing: Array) -> Array:
         """The windows, as whole numbers of spacings, out to the depth and on the way to each anchor."""
-        reach = math.sqrt(2 * _DEPTH + 2) * np.sqrt(1 + (WINDOW * spacing) ** 2) / spacing
-        nodes = np.array([*product(*(range(-int(most), int(most) + 1) for most in reach))])
-        nodes = nodes[((nodes / reach) ** 2).sum(axis=1) < 1]
+        nodes = _within_depth(spacing)
         around = np.array([*product(range(-1, 2), repeat=len(spacing))])
         for anchor in (self._whole.anchors - self._whole.moments[0]) @ along.T / spacing:
             length = np.linalg.norm(anchor)
@@ -189,7 +261,7 @@ class Posteriors:
     def _pruned(self, cells: Cells) -> Cells:
         """Drop the cells that matter neither today nor near an anchor, and sort the rest."""
         posterior = replace(self._whole, cells=cells)
-        needed = cells.ln_mass > cells.ln_mass.max() - _DEPTH
+        needed = cells.ln_mass > cells.ln_mass.max() - DEPTH
         mean = posterior.moments[0]
         for anchor in posterior.anchors:
             terms = posterior.ln_terms(mean + np.outer(np.linspace(0.5, 1.15, 14), anchor - mean))
@@ -222,12 +294,52 @@ class Posteriors:
         )
 
 
+def split_common(
+    source: Posteriors, posterior: Posterior, basis: Array, levels: Array
+) -> Posterior:
+    """Cut each cell along some axes of its common parameters: the columns of `basis`, in units of their σ.
+
+    The same windows cut a Gaussian into narrower ones exactly, so nothing is fitted again. If the real
+    likelihood is skewed in those parameters, it sets the new cells' weights.
+    """
+    cells, split = posterior.cells, np.flatnonzero(levels)
+    spacing = _spacing(levels[split])
+    variance = 1 + (WINDOW * spacing) ** 2
+    u = _within_depth(spacing) * spacing
+    ln_shares, x = scipy.special.log_softmax(-(u**2 / variance).sum(axis=1) / 2), u / variance
+    root = cells.common_root @ basis
+    shifts = x @ root[..., split].mT
+    ln_shares = np.tile(ln_shares, (len(cells), 1))
+    if source.has_data and source.accuracy.skew > SKEWED:
+        centers = np.hstack([cells.center, cells.common[:, 0]])[:, None]
+        real = source.fitter.ln_posterior(
+            centers + np.pad(shifts, [(0, 0), (0, 0), (cells.center.shape[1], 0)])
+        )
+        ln_shares = scipy.special.log_softmax(
+            ln_shares + real.clip(-1e9) + (x**2).sum(axis=1) / 2, axis=1
+        )
+    # A light cell needs only its heavier parts.
+    depth = (DEPTH + np.log(posterior.importance / posterior.importance.max() + 1e-300)).clip(
+        DEPTH / 2
+    )
+    parent, part = np.nonzero(ln_shares > ln_shares.max(axis=1, keepdims=True) - depth[:, None])
+    parts = cells[parent]
+    ln_weight, common = (
+        parts.ln_weight + ln_shares[parent, part],
+        parts.common + shifts[parent, part, None],
+    )
+    parts = replace(
+        parts, ln_weight=ln_weight, common=common, common_root=root[parent] * _size(levels)
+    )
+    return replace(posterior, cells=parts)
+
+
 def is_enough(posterior: Posterior, squares: Array) -> bool:
     """Whether squared errors, in units of their tolerance, need no more cells. Many cells allow more."""
     return bool(squares.sum() <= max(1, min(len(posterior.cells) / _CHEAP_CELLS, 6)))
 
 
-def _finer(levels: Array, squares: Array, order: int, room: float) -> Array | None:
+def finer_levels(levels: Array, squares: Array, order: int, room: float) -> Array | None:
     """Refine the axis that gains the most for its cost; None if that needs over `room` times the cells."""
     # Cutting another axis multiplies the cells by 6 or more.
     worth = squares / np.where(levels, 1, 6)
@@ -246,6 +358,21 @@ def _finer(levels: Array, squares: Array, order: int, room: float) -> Array | No
     return None
 
 
+def _rms(ln_ratios: Array, weights: Array, about: float | None = None) -> float:
+    """The scatter of some ln ratios. One draw that is far off counts no more than if it were off by 1."""
+    clipped = (ln_ratios - (np.median(ln_ratios[weights > 0]) if about is None else about)).clip(
+        -1, 1
+    )
+    return math.sqrt(np.average(clipped**2, weights=weights))
+
+
+def _within_depth(spacing: Array) -> Array:
+    """The windows in which a standard normal has weight, as whole numbers of spacings."""
+    reach = math.sqrt(2 * DEPTH + 2) * np.sqrt(1 + (WINDOW * spacing) ** 2) / spacing
+    nodes = np.array([*product(*(range(-int(most), int(most) + 1) for most in reach))])
+    return nodes[((nodes / reach) ** 2).sum(axis=1) < 1]
+
+
 def _spacing(levels: Array) -> Array:
     return _WIDEST / _FINER ** (levels - 1.0)
 
@@ -257,5 +384,5 @@ def _size(levels: Array) -> Array:
 
 def _count(levels: Array) -> float:
     """About how many cells a Gaussian needs."""
-    across = 2 * math.sqrt(2 * _DEPTH) * WINDOW / _size(levels[levels > 0])
+    across = 2 * math.sqrt(2 * DEPTH) * WINDOW / _size(levels[levels > 0])
     return float(np.prod(across * 0.8 ** np.arange(len(across))))

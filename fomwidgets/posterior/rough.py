@@ -24,6 +24,8 @@ _NUMBERS = 2**22  # that are held at once
 class RoughSquares(LeastSquares):
     """A likelihood that may be far from Gaussian in the common parameters too."""
 
+    is_laplace = False
+
     def profile(self, points: Array, guess: Array) -> Profile:
         found = super().profile(points, guess)
         if not (c := len(self.common)):

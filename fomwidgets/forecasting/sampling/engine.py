@@ -46,9 +46,8 @@ class Prepared:
         self, kind: type[Futures], probe: Probe, today: Today, null: tuple[float, ...] | None
     ) -> None:
         self.futures = futures = kind(probe, today)
-        self.start = Estimate(
-            futures.microseconds, futures.error, futures.at_null(null) if null else {}
-        )
+        described = futures.at_null(null) if null else {}
+        self.start = Estimate(futures.microseconds, futures.error, futures.check, described)
         self.drawn: dict[tuple[int, int, int], list[tuple[Array, Array]]] = {}
 
 
@@ -141,7 +140,7 @@ def run(job: Job, executor: Any) -> Summary:
             for case, estimate in _estimated(job, begun, shares, pool, progress).items():
                 odds_error = job.todays[case[1]].ln_b_error.max(initial=0)
                 summary = estimate.summary(
-                    odds_error, shares[case[1]], job.floors, [*job.utilities]
+                    odds_error, shares[case[1]], job.threshold, job.floors, [*job.utilities]
                 )
                 for name, value in summary.items():
                     if name not in result:

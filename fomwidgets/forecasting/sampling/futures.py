@@ -2,29 +2,36 @@
 
 from __future__ import annotations
 
+import itertools
 import math
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from fomwidgets.chains.chain import Chain
 from fomwidgets.core import linalg
 from fomwidgets.core.deviates import Deviates
+from fomwidgets.core.errors import InputError
 from fomwidgets.core.linalg import Array
 from fomwidgets.core.probe import Probe
 from fomwidgets.forecasting.exact import GAIN_AT_NULL, LN_B_AT_NULL
+from fomwidgets.forecasting.sampling.check import Check, Comparison, Side
 from fomwidgets.forecasting.sampling.outcomes import Outcomes
 from fomwidgets.forecasting.sampling.predictive import Compression, Predictive
-from fomwidgets.forecasting.sampling.response import response
+from fomwidgets.forecasting.sampling.response import TOLERANCE, Response, response, response_in
 from fomwidgets.posterior.cells import Posterior, pick
-from fomwidgets.posterior.refinement import Posteriors
+from fomwidgets.posterior.refinement import MOST_CELLS, Posteriors, finer_levels, split_common
 
 LEVELS = ("model", "parameters", "noise")
 """The three levels of uncertainty of Trotta, Kunz & Liddle (section 2.1)."""
 
 Memo = dict[Posterior, tuple[Array, ...]]  # the true values that each posterior gives some deviates
 
-# What a unit of each imperfection costs in a future ln B; see benchmarks/accuracy.py.
-_PER_MISFIT, _PER_BEND = 0.2, 0.4
+_TOLERANCE = 0.004  # the method's error in D, at the usual thresholds, at which refining stops
+_THRESHOLDS, _COUNTS = np.array([2.5, 5.0]), (64, 512, 4096)
+_TRUSTED = 0.2  # the largest `Comparison.typical` for which the test, being of first order, holds
+_MOST_PARTS = 4 * MOST_CELLS
 
 
 class Today:
@@ -41,6 +48,8 @@ class Today:
         The first of those models, or else the first of all, is true if `uncertainty` lacks ``"model"``.
     ln_evidence, ln_b_error
         Each model's ln Z; and the 1σ error of ln B01 against each rival, with the data's own `error`.
+    future_error
+        That of a future ln B, which also depends on the cells' density where the future data point.
     """
 
     def __init__(
@@ -53,9 +62,9 @@ class Today:
     ) -> None:
         self.sources, self.truths, self.held = sources, dict(truths), dict(held)
         self.uncertainty, self.posteriors = uncertainty, [source.usual for source in sources]
-        self.ln_evidence = np.array([posterior.ln_evidence for posterior in self.posteriors])
-        errors = np.array([posterior.ln_evidence_error for posterior in self.posteriors])
+        self.ln_evidence, errors, misses, _ = np.transpose([source.accuracy for source in sources])
         self.ln_b_error = np.sqrt(errors[0] ** 2 + errors[1:] ** 2 + error**2)
+        self.future_error = math.hypot(self.ln_b_error.max(initial=0), misses.max())
 
     def shares(self, probabilities: Array) -> Array:
         """The chance that each model is the true one, given their `probabilities` before any data."""
@@ -65,46 +74,143 @@ class Today:
         return weights / weights.sum()
 
 
+class _Cut(NamedTuple):
+    """A probe's `response` in the cells of a `source`, whose free and then common axes are at these `levels`.
+
+    The common axes are the columns of `basis`, which is chosen when the first of them is cut.
+    """
+
+    source: Posteriors
+    levels: Array
+    basis: Array
+    response: Response
+
+
 class Futures:
-    """Draws futures in which each model is true.
+    """Draws futures in which each model is true, from cells that are refined until they pass a `check`.
 
     Attributes
     ----------
     dimensions
         The deviates that one future needs.
     error
-        The 1σ error of a future ln B, from the cells' finite size and from today's data.
+        The 1σ error of a future ln B, from today's data and their cells.
+    check
+        Its comparison with the real thing; None if it has nothing to get wrong, or compares no models.
+    is_trusted
+        False if no number of cells that we can afford follows the probe.
     """
 
-    least_draws = 2048
+    least_draws, is_checked = 2048, True
 
     def __init__(self, probe: Probe, today: Today) -> None:
-        self.today, count = today, len(today.sources)
+        self.today, self._probe, self.error = today, probe, today.future_error
         others = {i: x for i, x in today.truths.items() if not isinstance(x, Chain)}
-        sources = (*today.sources, *others.values())
-        self.responses = [response(probe, source, today.held) for source in sources]
-        self.compression = Compression.of(self.responses)
-        predictives = [Predictive(one, self.compression) for one in self.responses]
-        self.predictives = predictives[:count]
-        self._truths = dict(zip([*range(count), *others], predictives, strict=True))
-
-        self._size = self.compression.matrix.shape[1]
-        self.dimensions = 1 + self._size + max(len(x.posterior.prior.names) for x in predictives)
-        self.microseconds = sum(one.microseconds for one in self.predictives)
-        bend = max(math.sqrt(one.bend.sum()) for one in self.responses)
-        misfit = max(math.sqrt(one.posterior.misfit.sum()) for one in self.responses)
-        self.error = math.hypot(
-            _PER_MISFIT * misfit, _PER_BEND * bend + bend**2 / 2, today.ln_b_error.max(initial=0)
+        if "noise" not in today.uncertainty:  # the common parameters do not scatter either
+            others = dict(enumerate(today.sources)) | others
+        self._truth_of = dict(
+            zip([*range(len(today.sources)), *others], itertools.count(), strict=False)
         )
+        cuts = []
+        for source in (*today.sources, *others.values()):
+            levels, found = response(probe, source, today.held)
+            c = len(found.posterior.common)
+            cuts.append(_Cut(source, np.array([*levels, *[0] * c], int), np.eye(c), found))
+        self._use(cuts)
+        self._whole = self.predictives
+        self.check, self.is_trusted = self._refine(cuts) if self.is_checked else (None, True)
+
+    def _use(self, cuts: list[_Cut]) -> None:
+        self.compression = Compression.of([cut.response for cut in cuts])
+        made = (
+            Predictive(x.response, self.compression, x.source.accuracy.ln_evidence) for x in cuts
+        )
+        self._sides = [Side(cut.source, one) for cut, one in zip(cuts, made, strict=True)]
+        self.predictives = [side.predictive for side in self._sides[: len(self.today.sources)]]
+        self._size = self.compression.matrix.shape[1]
+        self.dimensions = 1 + self._size + max(len(cut.source.prior.names) for cut in cuts)
+        self.microseconds = sum(one.microseconds for one in self.predictives)
+
+    def _refine(self, cuts: list[_Cut]) -> tuple[Check | None, bool]:
+        """Compare with the real thing. Draw more while the comparison is in doubt, and cut while it fails."""
+        models, counts = len(self.predictives), list(_COUNTS)
+        while True:
+            found = self._compared(counts[0])
+            change, noise = 0.0, 0.0
+            if models > 1:
+                changes, noises = found.check.changes(
+                    np.ones(models) / models, _THRESHOLDS, np.empty(0)
+                )
+                change, noise = np.abs(changes).max(), noises.max()
+            excess = max(
+                change / _TOLERANCE, found.typical / (_TRUSTED if models > 1 else TOLERANCE)
+            )
+            is_first, is_noise = (
+                counts[0] == _COUNTS[0],
+                change < 2 * noise and found.typical < _TRUSTED,
+            )
+            if max(excess, noise / _TOLERANCE) <= 1 or (
+                is_noise and len(counts) == 1 and models > 1
+            ):
+                break
+            if (is_first or (is_noise and models > 1)) and counts[1:]:
+                counts.pop(0)
+            elif finer := self._finer(cuts, found, excess):
+                self._use(cuts := finer)
+            else:
+                break
+        return (
+            found.check if models > 1 else None,
+            found.typical < 2 * _TRUSTED and change < 4 * _TOLERANCE,
+        )
+
+    def _compared(self, count: int) -> Comparison:
+        sides = [self._sides[self._truth_of[model]] for model in range(len(self.predictives))]
+        truths = [
+            (x, partial(self._true_values, i, x.predictive.posterior)) for i, x in enumerate(sides)
+        ]
+        models = self._sides[: len(sides)]
+        return Comparison(self._probe, self.today.held, self.compression, models, truths, count)
+
+    def _finer(self, cuts: list[_Cut], found: Comparison, excess: float) -> list[_Cut] | None:
+        """Cut the axes that are most to blame for an error of `excess` tolerances; None if none can be."""
+        blamed = []
+        for i, (cut, side) in enumerate(zip(cuts, self._sides, strict=True)):
+            blame, k, basis = found.blame(side), len(cut.source.prior.names), cut.basis
+            squares = blame.diagonal().copy()
+            if not cut.levels[k:].any():
+                squares[k:], basis = np.linalg.eigh(blame[k:, k:])
+            squares[:k] *= cut.source.has_data
+            squares[k:] *= i < len(self.predictives) or "noise" in self.today.uncertainty
+            blamed.append((squares.clip(0), basis))
+        worst, finer = max(squares.sum() for squares, _ in blamed), list(cuts)
+        for i, (cut, (squares, basis)) in enumerate(zip(cuts, blamed, strict=True)):
+            if not squares.sum() > worst / 5:
+                continue
+            room = _MOST_PARTS / len(cut.response.posterior.cells)
+            levels = finer_levels(cut.levels, squares / worst * 4 * excess**2, 2, room)
+            if levels is not None and (posterior := self._cells(cut.source, levels, basis)):
+                finer[i] = _Cut(
+                    cut.source, levels, basis, response_in(self._probe, posterior, self.today.held)
+                )
+        return finer if any(new is not old for new, old in zip(finer, cuts, strict=True)) else None
+
+    def _cells(self, source: Posteriors, levels: Array, basis: Array) -> Posterior | None:
+        free, common = np.split(levels, [len(source.prior.names)])
+        try:
+            posterior = source.at(tuple(free.tolist()))
+        except InputError:  # there is no room for so many
+            return None
+        return split_common(source, posterior, basis, common) if common.any() else posterior
 
     def outcomes(self, model: int, probabilities: Array, draws: Deviates, memo: Memo) -> Outcomes:
         """Futures in which this model is true. Probes that get the same `draws` may share a `memo`."""
-        today, true = self.today, self._truths[model]
+        today, true = self.today, self._sides[self._truth_of[model]].predictive
         posterior, k = true.posterior, len(true.posterior.prior.names)
         if posterior not in memo:
             memo[posterior] = self._true_values(model, posterior, draws)
         cell, z, weights = memo[posterior]
-        first = 1 + k if k else 0
+        first = 1 + k if k or len(posterior.cells) > 1 else 0
         noise = draws.normal[first : first + self._size]
         if "noise" not in today.uncertainty:
             noise = np.zeros_like(noise)
@@ -112,9 +218,8 @@ class Futures:
         ln_evidence = np.array([one.ln_evidence(y) for one in self.predictives])
 
         def ln_likelihood() -> Array:
-            ln_volume = np.log(true.noise.diagonal(axis1=1, axis2=2)).sum(axis=-1)
             ln_today = np.logaddexp.reduce(today.ln_evidence + np.log(probabilities))
-            return ln_today - (noise**2).sum(axis=0) / 2 - ln_volume[cell]
+            return ln_today + true.ln_given(y, cell, z)
 
         return Outcomes(
             tuple(source.model.name for source in today.sources),
@@ -130,7 +235,7 @@ class Futures:
 
     def at_null(self, values: tuple[float, ...]) -> dict[str, Array]:
         """What the probe adds to the information on the tested parameters, and its noiseless ln B01."""
-        simple, extended = self.predictives
+        simple, extended = self._whole
         posterior, tested = extended.posterior, len(values)
         null = np.append(values, posterior.moments[0][tested:])
         at, k = posterior.ln_terms(null[None]).argmax(), len(null)
@@ -164,4 +269,10 @@ class Futures:
             mean = posterior.moments[0]
         if "parameters" not in self.today.uncertainty:
             points = np.tile(mean, (count, 1))
-        return *posterior.locate(points), np.ones(count)
+        return *posterior.locate(points, draws.uniform[1]), np.ones(count)
+
+
+class LinearFutures(Futures):
+    """Those of a linear probe on Gaussian data, which one cell follows exactly."""
+
+    is_checked = False

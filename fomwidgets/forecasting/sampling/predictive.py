@@ -28,10 +28,14 @@ _UNINFORMATIVE = 3e-3  # a direction in which the cells differ by less than this
 
 
 class Compression(NamedTuple):
-    """y = (data − origin) @ matrix keeps the few combinations of the data that tell cells apart."""
+    """y = (data − origin) @ matrix keeps the few combinations of the data that tell cells apart.
+
+    `whiten` keeps them all: it makes the first model's data a standard normal.
+    """
 
     origin: Array
     matrix: Array
+    whiten: Array
 
     @classmethod
     def of(cls, responses: Sequence[Response]) -> Compression:
@@ -59,32 +63,35 @@ class Compression(NamedTuple):
         # Signs that do not flip as a survey changes a little keep its futures, and so D, smooth.
         signs = np.copysign(1, np.cos(np.arange(len(loadings))) @ loadings)
         kept = max(1, np.count_nonzero(sizes > _UNINFORMATIVE))
-        return cls(origin, whiten @ (directions.T * signs)[:, :kept])
+        return cls(origin, whiten @ (directions.T * signs)[:, :kept], whiten)
 
 
 class Predictive:
     """One model's distribution of the compressed future data y, of d dimensions.
 
-    In cell j, ``y = mean[j] + factors[j] @ (z, e)`` for standard normals z and e.
+    In cell j, ``y = mean[j] + factors[j] @ (z, e)`` for standard normals z and e. The cells' weights
+    are scaled to sum to the real `ln_evidence`.
     """
 
-    def __init__(self, response: Response, compression: Compression) -> None:
-        self.posterior = posterior = response.posterior
+    def __init__(self, response: Response, compression: Compression, ln_evidence: float) -> None:
+        self.response, self.posterior = response, (posterior := response.posterior)
         matrix, (count, k, _) = compression.matrix, response.slopes.shape
         d = matrix.shape[1]
         self.mean = (response.mean - compression.origin) @ matrix
+        self.slopes = np.hstack([response.slopes, response.common]) @ matrix
         white = np.tile(np.vstack([matrix, 1e-15 * np.eye(d)]), (count, 1, 1))
-        noise = linalg.triangular(np.hstack([white, response.common @ matrix])).mT
+        noise = linalg.triangular(np.hstack([white, self.slopes[:, k:]])).mT
         self.noise = noise * np.sign(noise.diagonal(axis1=1, axis2=2))[:, None]
-        self.factors = np.concatenate([(response.slopes @ matrix).mT, self.noise], axis=-1)
+        self.factors = np.concatenate([self.slopes[:, :k].mT, self.noise], axis=-1)
 
         # One QR gives the roots of the data's covariance and of the future posterior, without squaring.
         joint = np.zeros((count, k + d, d + k))
         joint[..., :d], joint[:, :k, d:] = self.factors.mT, np.eye(k)
         self._root = linalg.triangular(joint).mT
-        self._whiten = np.linalg.inv(self._root[:, :d, :d])
+        self.whiten = np.linalg.inv(self._root[:, :d, :d])
         ln_volume = np.log(np.abs(self._root.diagonal(axis1=1, axis2=2)[:, :d])).sum(axis=-1)
-        self._ln_weight = np.where(response.usable, posterior.cells.ln_weight - ln_volume, -1e300)
+        ln_weight = posterior.cells.ln_weight + ln_evidence - posterior.ln_evidence
+        self._ln_weight = np.where(response.usable, ln_weight - ln_volume, -1e300)
 
     def data(self, cell: Array, z: Array, noise: Array) -> Array:
         """y, shape (d, n), from each future's cell, its z, (n, k), and its `noise`, (d, n)."""
@@ -95,7 +102,7 @@ class Predictive:
     def ln_terms(self, y: Array) -> Array:
         """Each cell's part of ln Z, shape (J, n), before the prior's polytope cuts it."""
         terms = np.empty((len(self.mean), y.shape[1]))
-        kernels.ln_gaussians(y, self.mean, self._whiten, self._ln_weight, terms)
+        kernels.ln_gaussians(y, self.mean, self.whiten, self._ln_weight, terms)
         return terms
 
     def ln_cut_terms(self, y: Array) -> Array:
@@ -108,6 +115,20 @@ class Predictive:
     def ln_evidence(self, y: Array) -> Array:
         """ln Z of today's data and each column of y, up to a constant that all models share."""
         return ln_sum(self.ln_cut_terms(y))
+
+    def ln_given(self, y: Array, cell: Array, z: Array) -> Array:
+        """ln p(y | free parameters) for futures from these cells, up to the constant in `ln_evidence`."""
+        family, k = self.posterior.family, z.shape[1]
+        future, part = np.nonzero(family == family[cell, None])
+        away = y.T[future] - self.mean[part] - linalg.times(self.factors[part, :, :k], z[future])
+        noise = linalg.times(np.linalg.inv(self.noise)[part], away)
+        ln_volume = np.log(self.noise.diagonal(axis1=1, axis2=2)).sum(axis=-1)[part]
+        firsts, ln_mass = (
+            np.searchsorted(future, np.arange(len(cell))),
+            self.posterior.cells.ln_mass[part],
+        )
+        terms = ln_mass - ln_volume - np.vecdot(noise, noise) / 2
+        return np.logaddexp.reduceat(terms, firsts) - np.logaddexp.reduceat(ln_mass, firsts)
 
     def ln_below(self, y: Array, axis: int, value: Array) -> Array:
         """ln Z of the part of the prior in which free parameter `axis` is at most `value`."""
@@ -125,7 +146,7 @@ class Predictive:
     def future_posterior(self) -> tuple[Array, Array]:
         """Given y, φ in cell j is ``slope[j] @ (1, y) + root[j] @ (a standard normal)``, before any cut."""
         cells, d = self.posterior.cells, self.mean.shape[1]
-        slope = cells.root @ self._root[:, d:, :d] @ self._whiten
+        slope = cells.root @ self._root[:, d:, :d] @ self.whiten
         intercept = cells.mean - linalg.times(slope, self.mean)
         return np.dstack([intercept, slope]), cells.root @ self._root[:, d:, d:]
 

@@ -13,7 +13,7 @@ from fomwidgets.core.linalg import Array
 from fomwidgets.core.parameters import expressed, sets_scale, varies
 from fomwidgets.core.probe import Probe, with_held
 from fomwidgets.posterior.cells import COMMON_STEP, Posterior, needed, pick, quadratic
-from fomwidgets.posterior.refinement import Posteriors
+from fomwidgets.posterior.refinement import Levels, Posteriors
 
 TOLERANCE = 0.07
 """Cells are cut until the predictions bend by no more than this across them, in σ of the future data."""
@@ -49,15 +49,18 @@ class Response(NamedTuple):
     bend: Array
 
 
-def response(probe: Probe, source: Posteriors, held: Mapping[str, float]) -> Response:
+def response(
+    probe: Probe, source: Posteriors, held: Mapping[str, float]
+) -> tuple[Levels, Response]:
     """The response in cells that are small enough for this probe, if there is room for so many."""
     latest: dict[Posterior, Response] = {}
 
     def bend(posterior: Posterior) -> Array:
-        latest[posterior] = _response(probe, posterior, held)
+        latest[posterior] = response_in(probe, posterior, held)
         return latest[posterior].bend / TOLERANCE**2
 
-    return latest[source.at(source.refined(source.levels, bend, order=2))]
+    levels = source.refined(source.levels, bend, order=2)
+    return levels, latest[source.at(levels)]
 
 
 def impossible(values: Mapping[str, Array], row: int) -> InputError:
@@ -78,7 +81,8 @@ def _values(probe: Probe, posterior: Posterior, held: Mapping[str, float]) -> di
     return posterior.converted[key]
 
 
-def _response(probe: Probe, posterior: Posterior, held: Mapping[str, float]) -> Response:
+def response_in(probe: Probe, posterior: Posterior, held: Mapping[str, float]) -> Response:
+    """The response in these cells."""
     count, k, c = len(posterior.cells), len(posterior.prior.names), len(posterior.common)
     with np.errstate(all="ignore"):
         found = probe.predict(_values(probe, posterior, held))

@@ -15,7 +15,6 @@ from fomwidgets.core.deviates import Deviates
 from fomwidgets.core.errors import InputError
 from fomwidgets.core.linalg import Array
 from fomwidgets.core.probe import Probe, with_held
-from fomwidgets.data.sample import true_draws
 from fomwidgets.forecasting.sampling.futures import Futures, Memo, Today
 from fomwidgets.forecasting.sampling.outcomes import Outcomes
 from fomwidgets.forecasting.sampling.predictive import Predictive, ln_sum, with_ones
@@ -39,7 +38,7 @@ class Simulation(Futures):
 
     def __init__(self, probe: Probe, today: Today) -> None:
         super().__init__(probe, today)
-        self._probe, self._size = probe, len(self.compression.origin)
+        self.check, self._size = None, len(self.compression.origin)
         first = today.posteriors[0]
         self._first_noise = self.dimensions + len(first.common)
         self.dimensions = self._first_noise + self._size
@@ -48,7 +47,8 @@ class Simulation(Futures):
     def outcomes(self, model: int, probabilities: Array, draws: Deviates, memo: Memo) -> Outcomes:
         today, posterior = self.today, self.today.posteriors[model]
         if posterior not in memo:
-            memo[posterior] = true_draws(today.sources[model], draws)[:3]
+            found = today.sources[model].fitter.weighed(posterior, draws)
+            memo[posterior] = found.best, found.scatter, found.weights * np.exp(found.miss)
         points, scatter, weights = memo[posterior]
         if "parameters" not in today.uncertainty:
             mean = posterior.moments[0][None]

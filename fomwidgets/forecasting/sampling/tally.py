@@ -16,6 +16,7 @@ from fomwidgets.core import jeffreys
 from fomwidgets.core.errors import InputError
 from fomwidgets.core.jit import kernel
 from fomwidgets.core.linalg import Array
+from fomwidgets.forecasting.sampling.check import Check
 
 REPLICATES = 16
 """Independent randomizations of the same points. Their scatter is the error."""
@@ -89,6 +90,7 @@ class Estimate:
 
     microseconds: float
     error: float
+    check: Check | None
     described: dict[str, Array]
     tallies: Sequence[Tally] = ()
     draws: int = 0
@@ -106,7 +108,12 @@ class Estimate:
         return bool(error[_DECISIVE] <= targets[0] and np.all(floored <= targets[1]))
 
     def summary(
-        self, odds_error: float, shares: Array, floors: Array, utilities: Sequence[str]
+        self,
+        odds_error: float,
+        shares: Array,
+        threshold: float,
+        floors: Array,
+        utilities: Sequence[str],
     ) -> dict[str, Array]:
         """The variables of a result. The errors of D and E include the method's own."""
         by_truth = self._means[0]
@@ -115,8 +122,11 @@ class Estimate:
         # An error in today's odds moves the chance of each truth; one in ln B moves every future.
         method = odds_error * shares @ np.abs(by_truth - mean) / 2
         method[_DECISIVE] += mean[_SENSITIVITY]
-        size = np.abs(mean[evidence])
-        method[evidence] += self.error * np.minimum(1, self.error + size) * (1 + size / 10) / 2
+        method[evidence] += self.error
+        if self.check:
+            change, noise = self.check.changes(shares, np.array([threshold]), floors)
+            checked = [_DECISIVE, *range(evidence.start, evidence.stop)]
+            method[checked] = np.hypot(method[checked], np.maximum(np.abs(change), noise))
         error = np.hypot(error, method)
 
         totals = np.array([tally.sums[:, 0].sum() for tally in self.tallies])

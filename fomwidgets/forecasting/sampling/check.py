@@ -1,0 +1,205 @@
+"""Test the cells' futures against the probe's real prediction, in all the parameters.
+
+Draw a truth, with its common parameters, and let δ be the real prediction there less its cell's plane. Real
+data are then y + δ. Draw also a point of each model's posterior given y, where the plane misses by δ′. To
+first order that model's real evidence for the real data is the cells' evidence for y + δ − δ′. So each future
+has its ln Z twice, and the difference between the two means is the method's error.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+import scipy
+
+from fomwidgets.core import linalg
+from fomwidgets.core.deviates import Deviates, deviates
+from fomwidgets.core.linalg import Array
+from fomwidgets.core.probe import Probe, with_held
+from fomwidgets.forecasting.sampling.predictive import Compression, Predictive, ln_sum
+from fomwidgets.posterior.cells import pick_each
+from fomwidgets.posterior.refinement import SKEWED, Posteriors
+
+_SOFTNESS = (
+    0.5  # a verdict comes in over this much of ln B, so that more futures show what moves it
+)
+_RELEVANT = 12.0  # a future with a larger |ln B| plays little part in choosing which axis to cut
+
+_deviates = lru_cache(maxsize=16)(deviates)
+
+
+class Side(NamedTuple):
+    """One model's `predictive` distribution, and the posteriors that it is made from."""
+
+    source: Posteriors
+    predictive: Predictive
+
+
+class Trial(NamedTuple):
+    """n points of one side's parameters, and how its cells fare there.
+
+    Attributes
+    ----------
+    place : (n, k + c)
+        Where each lies in its cell, along the axes that can be cut.
+    miss : (n, m)
+        The real prediction less the plane's, in units of the noise.
+    ln_ratio, size : (n,)
+        The ln of the real density over the cells'; and how far off both are, against the data's spread.
+    """
+
+    place: Array
+    miss: Array
+    ln_ratio: Array
+    size: Array
+
+
+class Check(NamedTuple):
+    """The same futures by the cells and by the real thing. The first axis runs over those two.
+
+    `ln_evidence` has shape (2, truths, models, n), and `weights` (2, truths, n).
+    """
+
+    ln_evidence: Array
+    weights: Array
+
+    def changes(self, shares: Array, thresholds: Array, floors: Array) -> tuple[Array, Array]:
+        """The real D at each threshold, and then E at each floor, less the cells'; and their noise."""
+        ranked = np.sort(self.ln_evidence, axis=2)
+        lead = ranked[:, :, -1] - ranked[:, :, -2]
+        decisive = scipy.special.expit((lead[..., None] - thresholds) / _SOFTNESS)
+        true = self.ln_evidence.diagonal(axis1=1, axis2=2).mT
+        margin = np.where(true < ranked[:, :, -1], true - ranked[:, :, -1], lead)[..., None]
+        evidence = np.hstack([margin[:, :1].clip(min=floors), margin[:, 1:].clip(max=-floors)])
+        values, weights = np.concatenate([decisive, evidence], axis=-1), self.weights[..., None]
+        means = (weights * values).mean(axis=2, keepdims=True)
+        scatter = np.subtract(*(weights * (values - means))).var(axis=1) / values.shape[2]
+        return shares @ (means[1] - means[0])[:, 0], np.sqrt(shares**2 @ scatter)
+
+
+class Comparison:
+    """Draws `count` futures from each of the `truths`, and tests every one of the `models` on them.
+
+    Attributes
+    ----------
+    check
+        What the test found.
+    typical
+        The miss that a quarter of the truths pass. If it is large, the test itself cannot be trusted.
+    """
+
+    def __init__(
+        self,
+        probe: Probe,
+        held: Mapping[str, float],
+        compression: Compression,
+        models: Sequence[Side],
+        truths: Sequence[tuple[Side, Callable[[Deviates], tuple[Array, Array, Array]]]],
+        count: int,
+    ) -> None:
+        self._probe, self._held, self._compression = probe, held, compression
+        d, c = compression.matrix.shape[1], len(models[0].predictive.posterior.common)
+        size = (
+            1
+            + max(x.predictive.slopes.shape[1] for x in (*models, *(side for side, _ in truths)))
+            + d
+        )
+        draws = _deviates(0, 2 * size, 0, count, 1)
+        white = linalg.triangular(np.vstack([compression.matrix, 1e-15 * np.eye(d)]))
+        first, second = draws.normal[:size].T, draws.normal[size:].T
+        x, noise = first[:, size - d - c : size - d], first[:, size - d :] @ white
+        # What the data cannot tell of the common parameters is the same in every model.
+        guide = models[0].predictive
+        seen = np.linalg.qr(
+            guide.slopes[guide.posterior.shares.argmax(), guide.slopes.shape[1] - c :]
+        )[0]
+        fresh = x + (second[:, size - d - c : size - d] - x) @ seen @ seen.T
+
+        ln_evidence, weights = (
+            np.empty((2, len(truths), len(models), count)),
+            np.empty((2, len(truths), count)),
+        )
+        self._trials: list[tuple[Side, Trial, Array]] = []
+        sizes = []
+        for i, (side, draw) in enumerate(truths):
+            cell, z, drawn = draw(draws)
+            w = np.hstack([z, x])
+            y = (
+                side.predictive.mean[cell]
+                + linalg.times(side.predictive.slopes[cell].mT, w)
+                + noise
+            )
+            true, tried = self._trial(side, cell, w), []
+            for j, model in enumerate(models):
+                terms = model.predictive.ln_cut_terms(np.ascontiguousarray(y.T))
+                ln_evidence[:, i, j] = ln_sum(terms)
+                if model is side:
+                    ln_evidence[1, i, j] += true.ln_ratio
+                    continue
+                cell, k = pick_each(terms, draws.uniform[size]), len(model.source.prior.names)
+                prior = np.hstack([second[:, 1 : 1 + k], fresh])
+                w = _given(model.predictive, cell, prior, y - second[:, size - d :] @ white)
+                tried.append((model, found := self._trial(model, cell, w)))
+                shift, lost = self._split(true.miss - found.miss)
+                moved = model.predictive.ln_evidence(np.ascontiguousarray((y + shift).T))
+                ln_evidence[1, i, j] = moved - lost / 2 + found.ln_ratio
+            weights[:, i] = drawn, drawn * np.exp(true.ln_ratio)
+            is_close = (np.ptp(ln_evidence[:, i], axis=1) < _RELEVANT).any(axis=0)
+            self._trials += [(*one, drawn * (is_close + 0.02)) for one in [(side, true), *tried]]
+            sizes.append(np.quantile(true.size[drawn > 0], 0.75))
+        self.check = Check(ln_evidence, weights / weights.mean(axis=2, keepdims=True))
+        self.typical = max(sizes)
+
+    def blame(self, side: Side) -> Array:
+        """A matrix over a side's axes, which is large along those in which its cells go wrong.
+
+        For a miss of ½ wᵀHw at a standard normal w, the mean of its square times (w wᵀ − 1) is 2 H².
+        """
+        total = np.zeros((side.predictive.slopes.shape[1],) * 2)
+        for _, trial, weights in (one for one in self._trials if one[0] is side):
+            squares = weights * trial.size.clip(max=1) ** 2
+            total += trial.place.T * squares @ trial.place - squares.sum() * np.eye(len(total))
+        return total
+
+    def _trial(self, side: Side, cell: Array, w: Array) -> Trial:
+        """Call the real thing at standard normals w, for the free and the common parameters, in each cell."""
+        predictive, source = side.predictive, side.source
+        posterior, response, k = predictive.posterior, predictive.response, len(source.prior.names)
+        cells, x = posterior.cells, w[:, k:]
+        free = posterior.place(cell, w[:, :k]).clip(*source.prior.box)
+        t = linalg.times(posterior.from_center[cell], free - cells.center[cell])
+        z = np.linalg.solve(cells.root[cell], (free - cells.mean[cell])[..., None])[..., 0]
+        points = np.hstack(
+            [free, posterior.common_near(cell, free) + linalg.times(cells.common_root[cell], x)]
+        )
+        with np.errstate(all="ignore"):
+            real = self._probe.predict(with_held(posterior.named(points), self._held))
+        plane = response.mean[cell] + linalg.times(response.slopes[cell].mT, z)
+        miss = real - plane - linalg.times(response.common[cell].mT, x)
+        miss[~np.isfinite(miss.sum(axis=1))] = 0  # `response` refuses a prediction that often fails
+        ln_ratio = np.zeros(len(cell))
+        if source.has_data and source.accuracy.skew > SKEWED:
+            ln_ratio = source.fitter.ln_posterior(points) - posterior.ln_density(points)
+            ln_ratio = np.nan_to_num(
+                ln_ratio + posterior.ln_evidence - source.accuracy.ln_evidence
+            ).clip(-3, 3)
+        shift, lost = self._split(miss)
+        squares = (
+            (linalg.times(predictive.whiten[cell], shift) ** 2).sum(axis=1) + lost + ln_ratio**2
+        )
+        return Trial(np.hstack([t, x]), miss, ln_ratio, np.sqrt(squares))
+
+    def _split(self, miss: Array) -> tuple[Array, Array]:
+        """A miss in the compressed data, and the square of what the compression leaves out of it."""
+        shift, whole = miss @ self._compression.matrix, miss @ self._compression.whiten
+        return shift, (np.vecdot(whole, whole) - np.vecdot(shift, shift)).clip(0)
+
+
+def _given(predictive: Predictive, cell: Array, prior: Array, y: Array) -> Array:
+    """Move draws from each cell's `prior` to its posterior, given data y less a draw of their noise."""
+    slopes, whiten = predictive.slopes[cell], predictive.whiten[cell]
+    away = y - predictive.mean[cell] - linalg.times(slopes.mT, prior)
+    return prior + linalg.times(slopes, linalg.times(whiten.mT, linalg.times(whiten, away)))
