@@ -34,8 +34,8 @@ Levels = tuple[int, ...]
 Fixed = tuple[tuple[str, float], ...]
 
 MOST_CELLS, _CHEAP_CELLS = 1500, 14
-SKEWED = 0.05
-"""Beyond this `Accuracy.skew`, the common parameters do not count as Gaussian."""
+SKEWED = 0.1
+"""Beyond this `Accuracy.skew`, cells follow the common parameters' real shape. Below, it is an error."""
 
 _TOLERANCE, _MEASURED = 0.1, 0.025  # the rms error of the ln posterior: at the nodes, and at draws
 _REPLICATES, _LN_Z_TOLERANCE = 8, 0.004

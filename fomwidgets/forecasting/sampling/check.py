@@ -111,12 +111,7 @@ class Comparison:
         white = linalg.triangular(np.vstack([compression.matrix, 1e-15 * np.eye(d)]))
         first, second = draws.normal[:size].T, draws.normal[size:].T
         x, noise = first[:, size - d - c : size - d], first[:, size - d :] @ white
-        # What the data cannot tell of the common parameters is the same in every model.
-        guide = models[0].predictive
-        seen = np.linalg.qr(
-            guide.slopes[guide.posterior.shares.argmax(), guide.slopes.shape[1] - c :]
-        )[0]
-        fresh = x + (second[:, size - d - c : size - d] - x) @ seen @ seen.T
+        other = second[:, size - d - c : size - d], second[:, size - d :] @ white
 
         ln_evidence, weights = (
             np.empty((2, len(truths), len(models), count)),
@@ -133,6 +128,7 @@ class Comparison:
                 + noise
             )
             true, tried = self._trial(side, cell, w), []
+            fresh, fresh_noise = _unseen(side.predictive, cell, (x, noise), other)
             for j, model in enumerate(models):
                 terms = model.predictive.ln_cut_terms(np.ascontiguousarray(y.T))
                 ln_evidence[:, i, j] = ln_sum(terms)
@@ -141,7 +137,7 @@ class Comparison:
                     continue
                 cell, k = pick_each(terms, draws.uniform[size]), len(model.source.prior.names)
                 prior = np.hstack([second[:, 1 : 1 + k], fresh])
-                w = _given(model.predictive, cell, prior, y - second[:, size - d :] @ white)
+                w = _given(model.predictive, cell, prior, y - fresh_noise)
                 tried.append((model, found := self._trial(model, cell, w)))
                 shift, lost = self._split(true.miss - found.miss)
                 moved = model.predictive.ln_evidence(np.ascontiguousarray((y + shift).T))
@@ -196,6 +192,21 @@ class Comparison:
         """A miss in the compressed data, and the square of what the compression leaves out of it."""
         shift, whole = miss @ self._compression.matrix, miss @ self._compression.whiten
         return shift, (np.vecdot(whole, whole) - np.vecdot(shift, shift)).clip(0)
+
+
+def _unseen(
+    predictive: Predictive, cell: Array, drawn: tuple[Array, Array], other: tuple[Array, Array]
+) -> tuple[Array, Array]:
+    """Draws of the common parameters and the noise that are independent of the data, yet near those `drawn`.
+
+    What the data cannot tell is kept, and the rest comes from the `other` draws. So the errors that two
+    models share cancel.
+    """
+    slopes = predictive.slopes[cell, predictive.slopes.shape[1] - drawn[0].shape[1] :]
+    old, new = (linalg.times(slopes.mT, x) + noise for x, noise in (drawn, other))
+    whiten = np.linalg.inv(predictive.noise)[cell]
+    x = drawn[0] + linalg.times(slopes, linalg.times(whiten.mT, linalg.times(whiten, new - old)))
+    return x, new - linalg.times(slopes.mT, x)
 
 
 def _given(predictive: Predictive, cell: Array, prior: Array, y: Array) -> Array:
