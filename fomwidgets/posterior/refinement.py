@@ -34,9 +34,7 @@ Levels = tuple[int, ...]
 Fixed = tuple[tuple[str, float], ...]
 
 MOST_CELLS, _CHEAP_CELLS = 1500, 14
-SKEWED = 0.1
-"""Beyond this `Accuracy.skew`, cells follow the common parameters' real shape. Below, it is an error."""
-
+_SKEWED = 0.1  # the `Accuracy.skew` up to which the common parameters count as Gaussian
 _TOLERANCE, _MEASURED = 0.1, 0.025  # the rms error of the ln posterior: at the nodes, and at draws
 _REPLICATES, _LN_Z_TOLERANCE = 8, 0.004
 _SMOOTH = 1e-5  # the squared error of a posterior that is Gaussian
@@ -63,6 +61,11 @@ class Accuracy(NamedTuple):
     error: float
     miss: float
     skew: float
+
+    @property
+    def is_rough(self) -> bool:
+        """Whether those are too large to be only stated, so that a forecast must test their effect."""
+        return self.miss > _MEASURED or self.skew > _SKEWED
 
 
 class Posteriors:
@@ -310,7 +313,7 @@ def split_common(
     root = cells.common_root @ basis
     shifts = x @ root[..., split].mT
     ln_shares = np.tile(ln_shares, (len(cells), 1))
-    if source.has_data and source.accuracy.skew > SKEWED:
+    if source.has_data and source.accuracy.skew > _SKEWED:
         centers = np.hstack([cells.center, cells.common[:, 0]])[:, None]
         real = source.fitter.ln_posterior(
             centers + np.pad(shifts, [(0, 0), (0, 0), (cells.center.shape[1], 0)])

@@ -21,7 +21,7 @@ from fomwidgets.core.linalg import Array
 from fomwidgets.core.probe import Probe, with_held
 from fomwidgets.forecasting.sampling.predictive import Compression, Predictive, ln_sum
 from fomwidgets.posterior.cells import pick_each
-from fomwidgets.posterior.refinement import SKEWED, Posteriors
+from fomwidgets.posterior.refinement import Posteriors
 
 _SOFTNESS = (
     0.5  # a verdict comes in over this much of ln B, so that more futures show what moves it
@@ -145,7 +145,7 @@ class Comparison:
             weights[:, i] = drawn, drawn * np.exp(true.ln_ratio)
             is_close = (np.ptp(ln_evidence[:, i], axis=1) < _RELEVANT).any(axis=0)
             self._trials += [(*one, drawn * (is_close + 0.02)) for one in [(side, true), *tried]]
-            sizes.append(np.quantile(true.size[drawn > 0], 0.75))
+            sizes.append(np.sort(true.size[drawn > 0])[3 * np.count_nonzero(drawn) // 4])
         self.check = Check(ln_evidence, weights / weights.mean(axis=2, keepdims=True))
         self.typical = max(sizes)
 
@@ -177,7 +177,7 @@ class Comparison:
         miss = real - plane - linalg.times(response.common[cell].mT, x)
         miss[~np.isfinite(miss.sum(axis=1))] = 0  # `response` refuses a prediction that often fails
         ln_ratio = np.zeros(len(cell))
-        if source.has_data and source.accuracy.skew > SKEWED:
+        if source.accuracy.is_rough:
             ln_ratio = source.fitter.ln_posterior(points) - posterior.ln_density(points)
             ln_ratio = np.nan_to_num(
                 ln_ratio + posterior.ln_evidence - source.accuracy.ln_evidence

@@ -8,7 +8,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
@@ -21,8 +21,9 @@ from fomwidgets.core.linalg import Array
 from fomwidgets.core.probe import Probe
 from fomwidgets.forecasting.sampling.futures import Futures, Memo, Today
 from fomwidgets.forecasting.sampling.outcomes import Utility
+from fomwidgets.forecasting.sampling.simulation import Simulation
 from fomwidgets.forecasting.sampling.tally import REPLICATES, Estimate, Tally
-from fomwidgets.forecasting.sampling.utilities import evaluated
+from fomwidgets.forecasting.sampling.utilities import evaluated, sensitivity
 
 Case = tuple[int, int]  # a probe and a prior width, by index
 Task = tuple[list[Case], int, int]  # and the first and last point of each replicate
@@ -39,13 +40,16 @@ _recent_deviates = lru_cache(maxsize=16)(deviates)
 class Prepared:
     """What a case needs and keeps, whatever the threshold, the floors and the models' probabilities.
 
-    `drawn` has the ln Z and the weights of its futures, by seed and stretch of points.
+    A probe that no affordable cells can follow is simulated in full. `drawn` has the ln Z and the weights of its futures, by seed and stretch of points.
     """
 
     def __init__(
         self, kind: type[Futures], probe: Probe, today: Today, null: tuple[float, ...] | None
     ) -> None:
-        self.futures = futures = kind(probe, today)
+        futures = kind(probe, today)
+        if not futures.is_trusted and kind is Futures:
+            futures = Simulation(probe, today)
+        self.futures = futures
         described = futures.at_null(null) if null else {}
         self.start = Estimate(futures.microseconds, futures.error, futures.check, described)
         self.drawn: dict[tuple[int, int, int], list[tuple[Array, Array]]] = {}
@@ -80,6 +84,8 @@ class Job:
         """Tally these points for each case. With none, only prepare the cases."""
         prepared = [self._prepared(case) for case in cases]
         found, futures = [one.start for one in prepared], [one.futures for one in prepared]
+        if not stop:
+            return [*map(self._begun, cases, prepared)]
         batch = _batch(max(one.microseconds for one in futures))
         dimensions = -(-max(one.dimensions for one in futures) // 4) * 4
         for first in range(start, stop, batch):
@@ -99,6 +105,18 @@ class Job:
         (label, probe), today = self.probes[case[0]], self.todays[case[1]]
         with about(f"Probe {label!r}"):
             return self._prepare(self.kind, probe, today, self.null)
+
+    def _begun(self, case: Case, one: Prepared) -> Estimate:
+        """An estimate with no draws yet, which knows what the cells' miss does to each utility."""
+        futures, errors = one.futures, []
+        if not self.utilities or not (miss := np.hypot(futures.error, futures.typical)):
+            return one.start
+        draws = _recent_deviates(0, futures.dimensions, 0, 64, 1)
+        with about(f"Probe {self.probes[case[0]][0]!r}"):
+            for i in range(len(self.probabilities)):
+                outcomes = futures.outcomes(i, self.probabilities, draws, Memo())
+                errors.append([sensitivity(*x, outcomes) for x in self.utilities.items()])
+        return replace(one.start, utility_errors=miss * np.array(errors))
 
     def _tallies(
         self, one: Prepared, span: tuple[int, int, int], draws: Deviates, memo: Memo

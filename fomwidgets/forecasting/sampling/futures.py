@@ -48,8 +48,8 @@ class Today:
         The first of those models, or else the first of all, is true if `uncertainty` lacks ``"model"``.
     ln_evidence, ln_b_error
         Each model's ln Z; and the 1σ error of ln B01 against each rival, with the data's own `error`.
-    future_error
-        That of a future ln B, which also depends on the cells' density where the future data point.
+    miss, skew
+        The worst of the models' `Accuracy`, but for rough ones, whose effect the check measures.
     """
 
     def __init__(
@@ -62,9 +62,11 @@ class Today:
     ) -> None:
         self.sources, self.truths, self.held = sources, dict(truths), dict(held)
         self.uncertainty, self.posteriors = uncertainty, [source.usual for source in sources]
-        self.ln_evidence, errors, misses, _ = np.transpose([source.accuracy for source in sources])
+        found = [source.accuracy for source in sources]
+        self.ln_evidence, errors, misses, skews = np.transpose(found)
         self.ln_b_error = np.sqrt(errors[0] ** 2 + errors[1:] ** 2 + error**2)
-        self.future_error = math.hypot(self.ln_b_error.max(initial=0), misses.max())
+        is_smooth = [not accuracy.is_rough for accuracy in found]
+        self.miss, self.skew = (x.max(where=is_smooth, initial=0) for x in (misses, skews))
 
     def shares(self, probabilities: Array) -> Array:
         """The chance that each model is the true one, given their `probabilities` before any data."""
@@ -97,6 +99,8 @@ class Futures:
         The 1σ error of a future ln B, from today's data and their cells.
     check
         Its comparison with the real thing; None if it has nothing to get wrong, or compares no models.
+    typical
+        The typical miss in that comparison, in σ of the future data.
     is_trusted
         False if no number of cells that we can afford follows the probe.
     """
@@ -104,7 +108,7 @@ class Futures:
     least_draws, is_checked = 2048, True
 
     def __init__(self, probe: Probe, today: Today) -> None:
-        self.today, self._probe, self.error = today, probe, today.future_error
+        self.today, self._probe = today, probe
         others = {i: x for i, x in today.truths.items() if not isinstance(x, Chain)}
         if "noise" not in today.uncertainty:  # the common parameters do not scatter either
             others = dict(enumerate(today.sources)) | others
@@ -118,7 +122,13 @@ class Futures:
             cuts.append(_Cut(source, np.array([*levels, *[0] * c], int), np.eye(c), found))
         self._use(cuts)
         self._whole = self.predictives
-        self.check, self.is_trusted = self._refine(cuts) if self.is_checked else (None, True)
+        self.check: Check | None = None
+        self.typical, self.is_trusted = 0.0, True
+        # A skew in the common parameters counts as far as the probe measures them.
+        skew = today.skew * math.sqrt(max(one.common_share for one in self.predictives))
+        self.error = math.hypot(today.ln_b_error.max(initial=0), today.miss, skew)
+        if self.is_checked:
+            self._refine(cuts)
 
     def _use(self, cuts: list[_Cut]) -> None:
         self.compression = Compression.of([cut.response for cut in cuts])
@@ -131,7 +141,7 @@ class Futures:
         self.dimensions = 1 + self._size + max(len(cut.source.prior.names) for cut in cuts)
         self.microseconds = sum(one.microseconds for one in self.predictives)
 
-    def _refine(self, cuts: list[_Cut]) -> tuple[Check | None, bool]:
+    def _refine(self, cuts: list[_Cut]) -> None:
         """Compare with the real thing. Draw more while the comparison is in doubt, and cut while it fails."""
         models, counts = len(self.predictives), list(_COUNTS)
         while True:
@@ -159,10 +169,8 @@ class Futures:
                 self._use(cuts := finer)
             else:
                 break
-        return (
-            found.check if models > 1 else None,
-            found.typical < 2 * _TRUSTED and change < 4 * _TOLERANCE,
-        )
+        self.check, self.typical = found.check if models > 1 else None, found.typical
+        self.is_trusted = found.typical < 2 * _TRUSTED and change < 4 * _TOLERANCE
 
     def _compared(self, count: int) -> Comparison:
         sides = [self._sides[self._truth_of[model]] for model in range(len(self.predictives))]

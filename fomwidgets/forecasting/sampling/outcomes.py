@@ -91,7 +91,7 @@ class Outcomes:
             low[rows], high[rows] = np.minimum(low[rows], least), np.maximum(high[rows], most)
             parts.append((one, rows, y, np.log(chance[rows]) - ln_z[rows], chance[rows]))
 
-        for _ in range(11):
+        for _ in range(13):
             middle, below = (low + high) / 2, np.zeros_like(low)
             for one, rows, y, ln_factor, chance in parts:
                 if name in one.posterior.fixed:

@@ -159,6 +159,13 @@ class Predictive:
         return normals, np.dstack([distances, -prior.normals @ slope[..., 1:] / size])
 
     @property
+    def common_share(self) -> float:
+        """The share of the common parameters' variance that the data remove, in the heaviest cell."""
+        at, k = self.posterior.shares.argmax(), len(self.posterior.prior.names)
+        explained = (self.slopes[at, k:] @ self.whiten[at].T) ** 2
+        return float(explained.sum() / max(1, len(explained)))
+
+    @property
     def microseconds(self) -> float:
         """The rough cost of one future's evidence."""
         prior = self.posterior.prior

@@ -27,6 +27,7 @@ _GROWTH = 2 ** (np.arange(1, _TAIL + 1) / 2)
 _STEPS = np.arange(_LOW * _PER_UNIT, _HIGH * _PER_UNIT + 1) / _PER_UNIT
 EDGES = np.concatenate([_LOW * _GROWTH[::-1], _STEPS, _HIGH * _GROWTH])
 _BINS = len(EDGES) - 1
+_COSTLY = 50  # the microseconds a future beyond which a larger sampling error is allowed
 _BANDS = [0, *np.searchsorted(EDGES, jeffreys.EDGES)]
 _DECISIVE, _SENSITIVITY, _FIRST_FLOOR = 0, 1, 2  # the columns of a tally's sums, after the weights
 
@@ -86,7 +87,10 @@ class Tally:
 
 @dataclass(frozen=True)
 class Estimate:
-    """A tally for each true model, of this many `draws` each. The rest is as in `Futures`."""
+    """A tally for each true model, of this many `draws` each. The rest is as in `Futures`.
+
+    `utility_errors`, shape (truths, utilities), are the method's own.
+    """
 
     microseconds: float
     error: float
@@ -94,6 +98,7 @@ class Estimate:
     described: dict[str, Array]
     tallies: Sequence[Tally] = ()
     draws: int = 0
+    utility_errors: Array | None = None
 
     def plus(self, tallies: Sequence[Tally], draws: int) -> Estimate:
         """With further draws."""
@@ -103,7 +108,8 @@ class Estimate:
 
     def is_settled(self, shares: Array, floors: Array, targets: tuple[float, float]) -> bool:
         """Whether the sampling errors meet their targets. With no floor, E has no scale to meet."""
-        error = self._sampling_error(shares, len(floors))
+        slack = np.clip(math.sqrt(self.microseconds / _COSTLY), 1, 5)
+        error = self._sampling_error(shares, len(floors)) / slack
         floored = error[_FIRST_FLOOR + np.flatnonzero(np.isfinite(floors))]
         return bool(error[_DECISIVE] <= targets[0] and np.all(floored <= targets[1]))
 
@@ -123,6 +129,8 @@ class Estimate:
         method = odds_error * shares @ np.abs(by_truth - mean) / 2
         method[_DECISIVE] += mean[_SENSITIVITY]
         method[evidence] += self.error
+        if self.utility_errors is not None:
+            method[evidence.stop :] += shares @ self.utility_errors
         if self.check:
             change, noise = self.check.changes(shares, np.array([threshold]), floors)
             checked = [_DECISIVE, *range(evidence.start, evidence.stop)]

@@ -71,6 +71,19 @@ def record_of(utility: Utility) -> str | FutureLimit | Missing:
     return utility if isinstance(utility, FutureLimit) else next(names, None) or unwritten(utility)
 
 
+def sensitivity(name: str, utility: Utility, outcomes: Outcomes) -> float:
+    """The most that a utility's mean moves, for each unit of rms error in the ln density of its futures.
+
+    That is its scatter. A limit is also a quantile of the cells, whose level is then off by √(p (1 − p)).
+    """
+    values = evaluated(name, utility, outcomes).astype(float)
+    if not isinstance(utility, FutureLimit):
+        return float(values.std())
+    p, step = utility.level, min(utility.level, 1 - utility.level) / 2
+    slope = np.median(outcomes.upper_limit(utility.parameter, p + step) - values) / step
+    return float(np.sqrt(values.var() + p * (1 - p) * slope**2))
+
+
 def evaluated(name: str, utility: Utility, outcomes: Outcomes) -> Array:
     """A utility's value for each future."""
     array, count = np.asarray(utility(outcomes)), len(outcomes.weights)
