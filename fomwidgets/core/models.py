@@ -59,6 +59,7 @@ class Line:
 
 
 Function = Callable[..., Any]
+Ranges = Mapping[str, tuple[float, float]]
 
 
 @dataclass(frozen=True)
@@ -274,18 +275,27 @@ def prior_probabilities(models: Sequence[Model]) -> Array:
     return weights / weights.sum()
 
 
-def widened(model: Model, width: float, about: Mapping[str, float]) -> Model:
+def widened(
+    model: Model, width: float, about: Mapping[str, float], bounds: Ranges | None = None
+) -> Model:
     """The model with every prior `width` times as wide.
 
-    A `Uniform` stretches about the value in `about`, or else its midpoint, up to any physical bound.
+    A `Uniform` stretches about the value in `about`, or else its midpoint, up to any physical limit or
+    the data's `bounds`.
     """
     if width == 1:
         return model
     priors = {
-        name: prior.widened(width, about.get(name, prior.middle), LOWER_BOUNDS.get(name, -math.inf))
+        name: prior.widened(width, about.get(name, prior.middle), *ends_of(name, bounds or {}))
         for name, prior in model.priors.items()
     }
     return model.updated(priors)
+
+
+def ends_of(name: str, bounds: Ranges) -> tuple[float, float]:
+    """The range that physics and the data's `bounds` allow a parameter."""
+    low, high = bounds.get(name, (-math.inf, math.inf))
+    return max(low, LOWER_BOUNDS.get(name, -math.inf)), high
 
 
 def completed(models: Sequence[Model], held: Mapping[str, float]) -> tuple[Model, ...]:

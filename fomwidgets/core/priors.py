@@ -46,7 +46,7 @@ class Normal:
         """The probability below x."""
         return scipy.special.ndtr((x - self.mean) / self.sigma)
 
-    def widened(self, width: float, pivot: float, least: float) -> Normal:
+    def widened(self, width: float, pivot: float, least: float, most: float = math.inf) -> Normal:
         """This prior, `width` times as wide."""
         return Normal(self.mean, width * self.sigma)
 
@@ -92,10 +92,10 @@ class Uniform:
         """The ln of the density over that of a flat prior on the same range."""
         return np.zeros_like(x)
 
-    def widened(self, width: float, pivot: float, least: float) -> Uniform:
-        """This prior, stretched about the `pivot`, but no lower than the physical bound `least`."""
+    def widened(self, width: float, pivot: float, least: float, most: float = math.inf) -> Uniform:
+        """This prior, stretched about the `pivot`, but not past `least` and `most`."""
         low, high = (pivot + width * (end - pivot) for end in (self.low, self.high))
-        return Uniform(max(low, min(least, self.low)), high)
+        return Uniform(max(low, min(least, self.low)), min(high, max(most, self.high)))
 
 
 @dataclass(frozen=True)
@@ -137,8 +137,12 @@ class MassSum(Uniform):
         slope = 1 + sum(lightest / mass for mass in heavier)  # of the sum, with the lightest mass
         return np.log((self.high - self.low) / self.lightest / slope)
 
-    def widened(self, width: float, pivot: float, least: float) -> MassSum:
-        return MassSum(self.ordering, width * self.lightest)
+    def widened(self, width: float, pivot: float, least: float, most: float = math.inf) -> MassSum:
+        wide = MassSum(self.ordering, width * self.lightest)
+        if wide.high <= max(most, self.high):
+            return wide
+        top = wide._lightest_at(np.array([most])).item() - 1e-9  # so that rounding keeps it inside
+        return MassSum(self.ordering, max(round(top, 10), self.lightest))
 
     def _masses(self, lightest: Array) -> Array:
         return np.array([np.sqrt(lightest**2 + gap) for gap in (0, *_SPLITTINGS[self.ordering])])
@@ -175,10 +179,14 @@ class LogUniform(Uniform):
     def ln_tilt(self, x: Array) -> Array:
         return np.log(self.mean / np.clip(x, self.low, self.high))
 
-    def widened(self, width: float, pivot: float, least: float) -> LogUniform:
+    def widened(
+        self, width: float, pivot: float, least: float, most: float = math.inf
+    ) -> LogUniform:
         if pivot == self.middle or not self.low <= pivot <= self.high:
             pivot = math.sqrt(self.low * self.high)
-        return LogUniform(*(pivot * (end / pivot) ** width for end in (self.low, self.high)))
+        with np.errstate(over="ignore"):
+            low, high = pivot * np.power([self.low / pivot, self.high / pivot], width)
+        return LogUniform(max(low, min(least, self.low)), min(high, max(most, self.high)))
 
 
 @dataclass(frozen=True)

@@ -3,19 +3,25 @@
 import math
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
-from fomwidgets.core import calls, equation_of_state
+from fomwidgets.core import calculus, calls, equation_of_state
 from fomwidgets.core.deviates import deviates
 from fomwidgets.core.equation_of_state import HISTORY
+from fomwidgets.core.errors import InputError, about
 from fomwidgets.core.linalg import Array
-from fomwidgets.core.models import Function, Model
+from fomwidgets.core.models import Function, Model, Ranges, ends_of, widened
 from fomwidgets.core.parameters import CONVERTIBLE
-from fomwidgets.core.priors import LogUniform, Normal, Prior, Uniform
+from fomwidgets.core.priors import LogUniform, MassSum, Normal, Prior, Uniform
 
 Values = dict[str, Array]
+
+STEP = 1e-6
+"""For the derivatives of a tie, as a share of a prior's width."""
+
+_SAME = 1e-6  # a model that misses another by less than this holds it
 
 
 @dataclass(frozen=True)
@@ -49,15 +55,79 @@ class Ties:
 
     def __call__(self, values: Mapping[str, Array]) -> Values:
         """The parameters as data see them. A w(a) gives its matched w0 and wa, and its history."""
-        found, w, a = self.own(values), self.model.w, equation_of_state.SCALE_FACTORS
-        if w is None:
+        found = self.own(values)
+        if self.model.w is None:
             return found
-        given = {key: found[key] for key in calls.arguments_of(w)[1:]}
-        call = partial(_on_rows, partial(w, a), {key: x[:, None] for key, x in given.items()})
-        what, size = f"The w(a) of model {self.model.name!r}", len(next(iter(values.values())))
-        tabulated = calls.checked(what, call, given, (size, len(a)))
-        w0, wa, history = equation_of_state.matched(tabulated)
-        return found | {"w0": w0, "wa": wa} | dict(zip(HISTORY, history.T, strict=True))
+        steps, size = len(self.history), len(next(iter(values.values())))
+        w0, wa, history = equation_of_state.matched(partial(self._w, found), size, steps)
+        return found | {"w0": w0, "wa": wa} | dict(zip(self.history, history.T, strict=True))
+
+    @cached_property
+    def history(self) -> tuple[str, ...]:
+        """The names of the history of its w(a), on a grid that is fine enough across the priors."""
+        if self.model.w is None:
+            return ()
+        w = partial(self._w, self.own(self.spread(64)))
+        with about(f"Model {self.model.name!r}"):
+            return HISTORY[: equation_of_state.steps_needed(w, 64)]
+
+    def _w(self, values: Values, a: Array, rows: Array) -> Array:
+        w = self.model.w
+        assert w is not None
+        given = {key: values[key][rows] for key in calls.arguments_of(w)[1:]}
+
+        def call(part: slice) -> Array:
+            return w(a if a.ndim == 1 else a[part], *(x[part, None] for x in given.values()))
+
+        what = f"The w(a) of model {self.model.name!r}"
+        return calls.checked(what, call, given, (len(rows), a.shape[-1]))
+
+    def nearest(self, target: Mapping[str, float]) -> tuple[dict[str, float], float]:
+        """The base's free values that come nearest to a `target`, and by how much they miss it.
+
+        The miss is in units of each parameter's spread. A w(a) must also have no history. Of several
+        places that hit the target, one at the middle of a prior, at its end or at zero is preferred.
+        """
+        priors, trials = self.base.priors, self.trials
+        seen = self(trials)
+        # Far in the past a history does not matter, and grows without bound.
+        late = self.history[: len(self.history) * 14 // equation_of_state.FEWEST_STEPS]
+        wanted = dict.fromkeys(late, 0.0) | {n: x for n, x in target.items() if n in seen}
+        scale = np.array([1 if n in late else seen[n].std() for n in wanted]).clip(1e-6)
+
+        def misses(points: Array) -> Array:
+            fixed = {name: np.full(len(points), x) for name, x in self.base.fixed.items()}
+            own = fixed | dict(zip(priors, points.T, strict=True))
+            found = self(own or {"": np.zeros(len(points))})
+            return (
+                np.reshape([found[n] - x for n, x in wanted.items()], (-1, len(points))).T / scale
+            )
+
+        if not priors or not wanted:
+            middle = {name: prior.middle for name, prior in priors.items()}
+            return middle, float(np.abs(misses(np.array([[*middle.values()]]))).max(initial=0))
+        points = np.column_stack([trials[name] for name in priors])
+        start = points[np.argmin((misses(points) ** 2).sum(axis=1))]
+        box = np.transpose([_ends(prior) for prior in priors.values()])
+        sizes = [x.sigma if isinstance(x, Normal) else x.half_width for x in priors.values()]
+        steps, region = STEP * np.array(sizes), calculus.Region(box)
+        [place] = calculus.least_squares(
+            lambda x, _: misses(x[0])[None], start[None], steps, region, (1e-16, 1e-8)
+        ).points
+        for i, prior in enumerate(priors.values()):
+            options = np.tile(place, (4, 1))
+            options[:, i] = np.nan_to_num([prior.middle, *box[:, i], 0], posinf=0, neginf=0)
+            options = options.clip(*box)
+            place = next(iter(options[np.abs(misses(options)).max(axis=1) < _SAME]), place)
+        return dict(zip(priors, place.tolist(), strict=True)), float(abs(misses(place[None])).max())
+
+    @cached_property
+    def trials(self) -> Values:
+        """Points that are spread over the priors, and within the cuts if any are."""
+        values, inside = self.spread(256), np.ones(256, bool)
+        for cut in self.base.cuts:
+            inside &= sum(c * values[name] for name, c in cut.coefficients.items()) <= cut.below
+        return {name: x[inside] for name, x in values.items()} if inside.any() else values
 
     def fingerprint(self) -> bytes:
         """What the functions give across the priors, by which a change in them is noticed."""
@@ -76,6 +146,49 @@ class Ties:
 
 def _on_rows(function: Function, columns: Values, rows: slice) -> Array:
     return function(*(x[rows] for x in columns.values()))
+
+
+def _ends(prior: Prior) -> tuple[float, float]:
+    return (prior.low, prior.high) if isinstance(prior, Uniform) else (-math.inf, math.inf)
+
+
+def null_within(model: Model, null: tuple[tuple[str, float], ...]) -> dict[str, float]:
+    """Where a tied model's own parameters give the `null`'s values; nothing if they never do."""
+    place, miss = Ties(model).nearest(dict(null))
+    found = {}
+    for name, prior in model.priors.items() if miss < _SAME else ():
+        x = math.exp(place[logarithm(name)]) if isinstance(prior, LogUniform) else place[name]
+        # The last digits vary between machines, and a saved posterior is found by its priors.
+        found[name] = float(np.clip(float(f"{x:.9g}"), *_ends(prior)))
+    return found
+
+
+def stretched(model: Model, width: float, pivots: Mapping[str, float], bounds: Ranges) -> Model:
+    """The `widened` model, in which a flat prior also stops where a tie would leave the `bounds`."""
+    wide = widened(model, width, pivots, bounds)
+    limits = {name: ends_of(name, bounds) for name in model.functions}
+    if width <= 1 or not np.isfinite([*limits.values()]).any():
+        return wide
+
+    def holds(name: str, x: float) -> bool:
+        ties = Ties(model.updated({name: x}))
+        try:
+            values = ties.own(ties.spread(256))
+        except InputError:  # The function's own fault is reported when the model is used.
+            return True
+        return all(((a <= values[n]) & (values[n] <= b)).all() for n, (a, b) in limits.items())
+
+    for name, prior in wide.priors.items():
+        if isinstance(prior, Uniform) and not isinstance(prior, MassSum) and name in model.inputs:
+            ends = []
+            for good, bad in zip(_ends(model.priors[name]), _ends(prior), strict=True):
+                good = bad if holds(name, bad) else good
+                for _ in range(30 * (good != bad)):
+                    middle = (good + bad) / 2
+                    good, bad = (middle, bad) if holds(name, middle) else (good, middle)
+                ends.append(good)
+            wide = wide.updated({name: replace(prior, low=ends[0], high=ends[1])})
+    return wide
 
 
 def logarithm(name: str) -> str:

@@ -7,16 +7,17 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import permutations
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from fomwidgets.core.cache import Cache
 from fomwidgets.core.errors import InputError, quoted
 from fomwidgets.core.linalg import Array
-from fomwidgets.core.models import Model, completed, widened
+from fomwidgets.core.models import Model, Ranges, completed
 from fomwidgets.core.parameters import Names, is_cosmological, lacking, respelling
 from fomwidgets.core.priors import Normal
 from fomwidgets.core.record import Missing
-from fomwidgets.core.ties import as_seen
+from fomwidgets.core.ties import as_seen, null_within, stretched
 from fomwidgets.posterior.best_fits import Pair
 from fomwidgets.posterior.marginal import Marginal
 from fomwidgets.posterior.refinement import Posteriors
@@ -48,6 +49,8 @@ class Data:
         The parameters that the data depend on; and for each a value near the best fit, or NaN.
     held
         What the data state that they hold fixed, unless a model frees it.
+    bounds
+        The range outside which a parameter cannot be judged. A widened prior stops there.
     contains, observations
         The data sets and surveys inside, which a probe may overlap; and the `OBSERVATIONS` that they use.
     is_gaussian, error
@@ -64,6 +67,7 @@ class Data:
     fiducial: Mapping[str, float]
     held: Mapping[str, float]
     contains: Names
+    bounds: Ranges = MappingProxyType({})
     observations: Names = ()
     is_gaussian = is_shareable = judges_extensions = False
     name: str | None = None
@@ -228,9 +232,15 @@ class Analysis:
         return self.cache(as_seen, model, known) if model.tied else model
 
     def at_width(self, width: float) -> list[Model]:
-        """The models with their priors this much wider."""
-        wider = (widened(model, width, self.models[0].fixed) for model in self.models)
-        return [*map(self.data.with_flat_priors, wider)]
+        """The models with their priors this much wider, about the place where the first one lies."""
+        first, found = self.models[0], []
+        for model in self.models:
+            pivots = first.fixed
+            if width != 1 and model.inputs - {*first.names} and not first.w:
+                own = self.cache(null_within, model, tuple(first.fixed.items()))
+                pivots |= {name: x for name, x in own.items() if name not in first.names}
+            found.append(stretched(model, width, pivots, self.given.bounds))
+        return [*map(self.data.with_flat_priors, found)]
 
     def posteriors(self, model: Model, among: Sequence[Model] = ()) -> Posteriors:
         """The posterior of one of the models that `at_width` gives."""

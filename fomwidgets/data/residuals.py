@@ -154,7 +154,7 @@ class ResidualData(Data):
         rivals = (model.name for model in analysis.models[1:])
         fits = dict(zip(rivals, self.delta_chi2(analysis), strict=True))
         records = [*map(record_of, sources())]
-        return SavedPosteriors(self.fiducial, self.held, self.contains, records, fits)
+        return SavedPosteriors(self.fiducial, self.held, self.contains, records, fits, self.bounds)
 
     def with_flat_priors(self, model: Model) -> Model:
         ranges = {**self.ranges, **self.bounds}

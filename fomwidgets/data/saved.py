@@ -1,14 +1,14 @@
 """Posteriors as plain data, so that a result can carry them in place of the user's function."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from fomwidgets.core.errors import InputError
 from fomwidgets.core.linalg import Array
-from fomwidgets.core.models import Model
+from fomwidgets.core.models import Model, Ranges
 from fomwidgets.core.ties import Ties
 from fomwidgets.data.base import Analysis, Data
 from fomwidgets.posterior.cells import Cells, Posterior
@@ -28,6 +28,7 @@ class SavedPosteriors(Data):
     contains: tuple[str, ...]
     records: Sequence[Mapping[str, Any]]
     fits: Mapping[str, tuple[float, float]]
+    bounds: Ranges = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.names, self.contains = tuple(self.fiducial), tuple(self.contains)

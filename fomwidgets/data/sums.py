@@ -79,7 +79,7 @@ class FromCenter:
         rows = points.reshape(-1, points.shape[-1])
         values = dict(zip(self.probe.names, rows.T, strict=True))
         if history is not None:
-            values |= dict(zip(HISTORY, history.reshape(len(rows), -1).T, strict=True))
+            values |= dict(zip(HISTORY, history.reshape(len(rows), -1).T, strict=False))
         residuals = self.probe.predict(values) - self.measured
         return residuals.reshape(*points.shape[:-1], len(self.measured))
 

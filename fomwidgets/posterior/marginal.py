@@ -62,7 +62,7 @@ class Marginal:
         """Common values from which `profile` can find the best ones."""
         return np.zeros(len(self.common))
 
-    def with_history(self) -> Marginal:
+    def with_history(self, history: tuple[str, ...]) -> Marginal:
         """The same data, with the history of a w(a) among their `names` if they follow one."""
         return self
 
@@ -140,16 +140,14 @@ class LeastSquares(Marginal):
         self._place = linalg.embedding(names + self.common, among=likelihood.names).T
         self._held = likelihood.point({}) * ~self._place.any(axis=0)
         self.steps = (self._place @ likelihood.steps)[len(names) :]
-        self._history = (
-            slice(len(names) - len(HISTORY), len(names)) if HISTORY[0] in names else None
-        )
+        self._history = slice(names.index(HISTORY[0]), len(names)) if HISTORY[0] in names else None
 
     @property
     def start(self) -> Array:
         return (self._place @ self.likelihood.start)[len(self.names) :]
 
-    def with_history(self) -> Marginal:
-        return type(self)(self.likelihood, self.names + HISTORY)
+    def with_history(self, history: tuple[str, ...]) -> Marginal:
+        return type(self)(self.likelihood, self.names + history)
 
     def residuals(self, points: Array) -> Array:
         history = points[..., self._history] if self._history else None

@@ -8,17 +8,13 @@ import numpy as np
 import scipy
 
 from fomwidgets.core import calculus, linalg
-from fomwidgets.core.equation_of_state import HISTORY
 from fomwidgets.core.linalg import Array
 from fomwidgets.core.models import Model
 from fomwidgets.core.priors import Uniform
 from fomwidgets.core.probe import Probe
-from fomwidgets.core.ties import Ties
+from fomwidgets.core.ties import STEP, Ties
 from fomwidgets.posterior.marginal import Gaussian, Marginal, Profile
 from fomwidgets.posterior.prior import joint_prior
-
-_TRIALS = 256
-_STEP = 1e-6  # of a prior's width
 
 
 class Tied(Marginal):
@@ -28,7 +24,7 @@ class Tied(Marginal):
 
     def __init__(self, data: Marginal, ties: Ties) -> None:
         self._plain, self._ties = data, ties
-        self._data = data.with_history() if ties.model.w else data
+        self._data = data.with_history(ties.history) if ties.model.w else data
         self.names, self.common = tuple(ties.base.parameters), data.common
         self.unconstrained, self.has_limits = data.unconstrained, data.has_limits
         self.may_be_skewed, self.is_laplace = data.may_be_skewed, data.is_laplace
@@ -51,7 +47,7 @@ class Tied(Marginal):
         best = points[np.argmax(found.ln_likelihood + prior.ln_density(points @ self._free))]
         here = self._seen(best[None])[0, : len(names)]
         seen = partial(self._moved, best)
-        slopes = self._free @ calculus.slopes(seen, best @ self._free, _STEP * prior.scale)
+        slopes = self._free @ calculus.slopes(seen, best @ self._free, STEP * prior.scale)
         slopes = slopes[:, : len(names)]
 
         moves: Any = slopes.any(axis=0)
@@ -72,22 +68,7 @@ class Tied(Marginal):
 
     def nearest(self, target: Mapping[str, float]) -> tuple[dict[str, float], float]:
         """The free values that come nearest to where another model lies, and by how much they miss it."""
-        prior, names = self._prior, self._data.names
-        # Far in the past a history does not matter, and grows without bound.
-        columns = [i for i, name in enumerate(names) if name in (*target, *HISTORY[:14])]
-        wanted = np.array([target.get(names[i], 0.0) for i in columns])
-        points = self._trials
-        seen = self._seen(points)[:, columns]
-        scale = np.where(np.array(columns) < len(self._plain.names), seen.std(axis=0), 1).clip(1e-6)
-        start = points[np.argmin((((seen - wanted) / scale) ** 2).sum(axis=1))]
-
-        def misses(free: Array, _: Array) -> Array:
-            return ((self._moved(start, free[0])[:, columns] - wanted) / scale)[None]
-
-        region, steps = calculus.Region(prior.box), _STEP * prior.scale
-        fit = calculus.least_squares(misses, start[None] @ self._free, steps, region, (1e-16, 1e-8))
-        place = dict(zip(prior.names, fit.points[0].tolist(), strict=True))
-        return place, float(np.abs(fit.residuals).max(initial=0))
+        return self._ties.nearest(target)
 
     def _moved(self, point: Array, free: Array) -> Array:
         """What the data see, when the free parameters of a point take these other values."""
@@ -99,10 +80,9 @@ class Tied(Marginal):
 
     @cached_property
     def _trials(self) -> Array:
-        values = self._ties.spread(_TRIALS)
-        points = np.reshape([values[name] for name in self.names], (len(self.names), _TRIALS)).T
-        inside = (points @ self._free @ self._prior.normals.T <= self._prior.limits).all(axis=1)
-        return points[inside] if inside.any() else points
+        values = self._ties.trials
+        size = len(next(iter(values.values())))
+        return np.reshape([values[name] for name in self.names], (len(self.names), size)).T
 
     def _seen(self, points: Array) -> Array:
         """The data's named parameters at points of ours."""

@@ -73,6 +73,7 @@ class Grid(NamedTuple):
 
     nodes: Array  # (3, n): a, ln a, and the weight of da
     ends: Array  # the number of panels below each redshift
+    redshifts: tuple[float, ...]
 
 
 class Distances(NamedTuple):
@@ -88,17 +89,23 @@ class Distances(NamedTuple):
 
 
 @lru_cache(maxsize=64)
-def grid(redshifts: tuple[float, ...]) -> Grid:
-    """Prepare for `distances` at these redshifts, which lie from 0 to 1000 in any order."""
+def grid(redshifts: tuple[float, ...], steps: int = 0) -> Grid:
+    """Prepare for `distances` at these redshifts, which lie from 0 to 1000 in any order.
+
+    If a history has been cut into more `steps` than the fewest, no panel spans more than two of them.
+    """
     wanted = np.log1p(redshifts)
     edges = np.union1d(_PANELS, wanted)
+    if steps > equation_of_state.FEWEST_STEPS:
+        edges = np.union1d(edges, np.minimum(-equation_of_state.grid(steps)[::2], _PANELS[-1]))
     x, weight = _PANEL_RULE
     half = np.diff(edges)[:, None] / 2
     late = np.exp(-(edges[:-1, None] + half * (1 + x)))
     x, sound_weight = _SOUND_RULE
     a = np.concatenate([late.ravel(), PIVOT * (1 + x) / 2, np.exp(-wanted), [PIVOT, 1]])
     weights = [(late * half * weight).ravel(), PIVOT * sound_weight / 2, np.zeros(len(wanted) + 2)]
-    return Grid(np.array([a, np.log(a), np.concatenate(weights)]), np.searchsorted(edges, wanted))
+    nodes = np.array([a, np.log(a), np.concatenate(weights)])
+    return Grid(nodes, np.searchsorted(edges, wanted), redshifts)
 
 
 def rows_of(values: Values) -> Array:
@@ -118,16 +125,18 @@ def distances(
     count = len(at.ends)
     out, extra = np.empty((len(rows), 2 * count + 2)), np.empty((len(rows), 0))
     if history is not None:
-        extra = history.reshape(len(rows), history.shape[-1]) @ _to_nodes(at.nodes[1].tobytes())
-    fill = partial(_distances, tuple(at), _EPOCHS, massive / 3, early)
+        steps = history.shape[-1]
+        at = grid(at.redshifts, steps)
+        extra = history.reshape(len(rows), steps) @ _to_nodes(at.redshifts, steps)
+    fill = partial(_distances, at[:2], _EPOCHS, massive / 3, early)
     over_rows(fill, rows, extra, out, microseconds=0.015 * at.nodes.shape[1])
     out = out.reshape(*points.shape[:-1], out.shape[1])
     return Distances(out[..., :count], out[..., count:-2], out[..., -2], out[..., -1])
 
 
 @lru_cache(maxsize=64)
-def _to_nodes(ln_a: bytes) -> Array:
-    return equation_of_state.interpolation(np.frombuffer(ln_a))
+def _to_nodes(redshifts: tuple[float, ...], steps: int) -> Array:
+    return equation_of_state.interpolated(np.eye(steps), grid(redshifts, steps).nodes[1])
 
 
 @kernel
@@ -145,7 +154,7 @@ def _distances(
     at: Any, fit: Array, share: float, early: bool, points: Array, extra: Array, out: Array
 ) -> None:
     """Fill `out` with D_M, D_H, r_d and θ*. `extra` is added to ln ρ_de at each node, unless empty."""
-    nodes, ends = at  # a `Grid`, as a plain tuple since Numba takes that in faster
+    nodes, ends = at  # of a `Grid`, as a plain tuple since Numba takes that in faster
     a, ln_a, weight, count = nodes[0], nodes[1], nodes[2], len(ends)
     first_redshift = len(a) - count - 2
     first_sound = first_redshift - _SOUND_NODES

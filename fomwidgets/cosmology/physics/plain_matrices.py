@@ -49,7 +49,7 @@ class Rematched(Probe):
             return self._probe.predict(values)
         change, history = equation_of_state.rematched(history)
         matched = {"w0": values["w0"] + change[:, 0], "wa": values["wa"] + change[:, 1]}
-        rest = dict(zip(equation_of_state.HISTORY, history.T, strict=True))
+        rest = dict(zip(equation_of_state.HISTORY, history.T, strict=False))
         return self._probe.predict({**values, **matched, **rest})
 
 
