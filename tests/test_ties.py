@@ -12,7 +12,10 @@ from pytest import approx  # noqa: PT013
 
 import fomwidgets as fw
 from fomwidgets.core import equation_of_state
+from fomwidgets.core.cache import Cache
+from fomwidgets.core.ties import Ties
 from fomwidgets.cosmology.physics import background
+from fomwidgets.data.base import Analysis
 
 LCDM, CPL = fw.questions()["w0wa"].models
 TOY = fw.Fisher.from_covariance(["w0", "wa"], [[0.01, -0.02], [-0.02, 0.09]], [-0.8, -0.5])
@@ -49,7 +52,9 @@ def test_distances_follow_any_w():
         ln_density = 3 * scipy.integrate.quad(lambda x: 1 + w(np.exp(x)), -np.log1p(z), 0)[0]
         return (0.3 * (1 + z) ** 3 + 0.7 * np.exp(ln_density)) ** -0.5
 
-    w0, wa, history = equation_of_state.matched(w(equation_of_state.SCALE_FACTORS)[None])
+    ties = Ties(fw.Model("mine", {}, w=w))
+    values = ties(ties.spread(1))
+    w0, wa, history = values["w0"], values["wa"], equation_of_state.history_in(values)
     point = np.array([[0.3 * 0.49, 0.022, 0.7, 0, w0[0], wa[0], 0]])
     exact, matched = (
         background.distances(point, background.grid((0.3, 1.0)), history=x).transverse[0]
@@ -60,6 +65,111 @@ def test_distances_follow_any_w():
     ]
     assert exact == approx(expected, rel=2e-4)
     assert np.abs(matched / exact - 1).max() < 1.2 * equation_of_state.mismatch(history)[0]
+
+
+@pytest.mark.parametrize(
+    ("shape", "integral"),
+    [
+        (lambda a, c: np.sin(20 * c * np.log(a)), lambda x, c: (np.cos(20 * c * x) - 1) / (20 * c)),
+        (lambda a, c: a > c, lambda x, c: np.minimum(x, -np.log(c))),
+    ],
+)
+def test_distances_follow_a_w_with_features(shape, integral):
+    priors = {"A": fw.Uniform(-1, 1), "c": fw.Uniform(0.6, 0.99)}
+    ties = Ties(fw.Model("mine", priors, w=lambda a, A, c: -1 + A * shape(a, c)))
+    size, c = np.array([0.9, -0.7, 0.5]), np.array([0.98, 0.95, 0.7])
+    values, z = ties({"A": size, "c": c}), (0.03, 0.1, 0.45, 1.5)
+    points = np.array([[0.3 * 0.49, 0.022, 0.7, 0, 0, 0, 0]] * 3)
+    points[:, 4], points[:, 5] = values["w0"], values["wa"]
+    history = equation_of_state.history_in(values)
+    found = background.distances(points, background.grid(z), history=history)
+
+    x, radiation = np.linspace(0, 1, 20001), 4.18e-5 / 0.49  # x = −ln a
+    dark = (0.7 - radiation) * np.exp(3 * size[:, None] * integral(x, c[:, None]))
+    hubble = background.HUBBLE_DISTANCE / 0.7
+    hubble /= np.sqrt(0.3 * np.exp(3 * x) + radiation * np.exp(4 * x) + dark)
+    transverse = scipy.integrate.cumulative_trapezoid(hubble * np.exp(x), x, initial=0)
+    for got, real, bound in (found.transverse, transverse, 1e-4), (found.hubble, hubble, 1e-3):
+        assert got == approx(np.array([np.interp(np.log1p(z), x, row) for row in real]), rel=bound)
+
+
+@pytest.mark.parametrize(
+    ("frequency", "data", "message"),
+    [(2000, "desi-dr2+cmb", "changes too quickly"), (20, "desi-dr2+cmb+union3", "read_distances")],
+)
+def test_features_that_cannot_be_followed_are_refused(frequency, data, message):
+    model = fw.Model(
+        "m", {"A": fw.Uniform(-2, 2)}, w=lambda a, A: -1 + A * np.sin(frequency * np.log(a))
+    )
+    with pytest.raises(fw.InputError, match=message):
+        fw.sample(fw.today(data) + fw.Fisher.from_errors(["h"], [0.1], [0.7]), model, 256)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        fw.Model("m", {"p": fw.Uniform(0, 1), "w0": lambda p: p - 1, "wa": lambda p: -1.58 * p}),
+        fw.Model("m", {"p": fw.Uniform(1, 4)}, w=lambda a, p: -1 + (4 - p) / 3 * (1.58 * a - 0.58)),
+    ],
+)
+def test_a_prior_shrinks_toward_the_null_in_any_variable(model):
+    found, expected = (
+        fw.forecast(PROBE, current=TOY, models=x, prior_width=[0.1, 2], draws=256).ln_b01_now.values
+        for x in ([LCDM, model], "thawing")
+    )
+    assert found == approx(expected, abs=0.02)
+
+
+def test_a_parameter_that_is_idle_at_the_null_shrinks_about_its_middle():
+    priors = {"A": fw.Uniform(-0.2, 1), "n": fw.Uniform(1, 3)}
+    model = fw.Model("m", priors, w=lambda a, A, n: -1 + A * a**n)
+    narrow = Analysis(fw.today("desi-dr2+cmb"), [LCDM, model], Cache()).at_width(0.5)[1].priors
+    assert narrow == {"A": fw.Uniform(-0.1, 0.5), "n": fw.Uniform(1.5, 2.5)}
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"mnu": fw.Uniform(0, 0.55)},
+        {"m": fw.Uniform(0, 0.275), "mnu": lambda m: 2 * m},
+    ],
+)
+def test_a_widened_prior_stops_at_the_bounds_of_the_data(settings):
+    def odds(settings, width):
+        models = [fw.Model("0", {"mnu": 0}), fw.Model("1", settings)]
+        options = {"current": fw.today("desi-dr2+cmb"), "prior_width": width, "draws": 256}
+        return fw.forecast(SUPERNOVAE, models=models, **options).ln_b01_now.item()
+
+    assert odds(settings, 20) == approx(odds({"mnu": fw.Uniform(0, 5)}, 1), abs=0.02)
+
+
+def test_the_other_priors_on_the_masses_stop_there_too():
+    assert fw.MassSum("normal", 0.2).widened(10, 0, 0, 5).high == approx(5)
+    now, null = fw.today(), fw.Model("0", {"mnu": 0})
+    found, expected = (
+        fw.forecast(
+            SUPERNOVAE,
+            current=now,
+            models=[null, fw.Model("1", {"mnu": x})],
+            prior_width=width,
+            draws=256,
+        ).ln_b01_now.item()
+        for x, width in [(fw.LogUniform(0.001, 1), 4), (fw.LogUniform(10**-7.5, 5), 1)]
+    )
+    assert found == approx(expected, abs=0.02)
+
+
+def test_a_saved_posterior_is_found_at_a_width_that_met_a_bound(tmp_path):
+    now = fw.Likelihood.from_function(
+        ["x"], lambda p: -((p[:, 0] - 0.3) ** 2) / 0.08, [0.3], bounds={"x": (0, 1)}
+    )
+    models = [fw.Model("0", {"x": 0}), fw.Model("1", {"x": fw.Uniform(0, 0.5)})]
+    probe = fw.Fisher.from_errors(["x"], [0.05])
+    result = fw.forecast(probe, current=now, models=models, prior_width=4, draws=256)
+    fw.save(result, tmp_path / "a.nc")
+    explorer = fw.explore(fw.load(tmp_path / "a.nc"))
+    explorer.threshold = 3
+    assert explorer.result.ln_b01_now.item() == approx(result.ln_b01_now.item())
 
 
 def test_thawing_equals_a_direct_integral():

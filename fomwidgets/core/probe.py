@@ -215,6 +215,11 @@ class Operation(Probe):
         return self.plain() if type(self.of) is Probe else self
 
 
+def unresolved(model: Any, points: Array, history: Array) -> Array | float:
+    """The χ² of the features of a w(a) that a model of compressed data cannot see."""
+    return model.unresolved(points, history) if hasattr(model, "unresolved") else 0.0
+
+
 def at_history(model: Any, points: Array, history: Array | None) -> Array:
     """A model's values. One that does not take the history of a w(a) sees only the matched w0 and wa."""
     takes = history is not None and getattr(model, "takes_history", False)

@@ -14,7 +14,7 @@ from fomwidgets.core.errors import InputError
 from fomwidgets.core.fisher import check_apart
 from fomwidgets.core.linalg import Array
 from fomwidgets.core.parameters import CONVERTIBLE, HELD_BY_DEFAULT, expressed
-from fomwidgets.core.probe import Probe, at_history, with_held
+from fomwidgets.core.probe import Probe, at_history, unresolved, with_held
 from fomwidgets.data.base import OWN
 from fomwidgets.data.residuals import Ranges, ResidualData
 
@@ -42,6 +42,9 @@ class Joined:
     def __call__(self, points: Array, history: Array | None = None) -> Array:
         found = [at_history(part.residuals, own, history) for part, own in self._split(points)]
         return np.concatenate(found, axis=-1)
+
+    def unresolved(self, points: Array, history: Array) -> Array | float:
+        return sum(unresolved(part.residuals, own, history) for part, own in self._split(points))
 
     def outside(self, points: Array) -> dict[str, Array]:
         """For each limit in words, whether each point is beyond it."""

@@ -14,11 +14,12 @@ from fomwidgets.core.errors import InputError
 from fomwidgets.core.linalg import Array
 from fomwidgets.core.models import Model
 from fomwidgets.core.priors import Normal, Uniform
-from fomwidgets.core.probe import Probe, at_history
+from fomwidgets.core.probe import Probe, at_history, unresolved
 
 _BLOCK = 4096  # points that are fitted together; each needs about 3 kB
 _DEGENERATE = 1e-6  # the least eigenvalue of the common parameters' information, on a unit diagonal
 _MOST_OUTSIDE = 0.002  # the share of a posterior that may lie where the data's model does not hold
+_MOST_UNRESOLVED = 0.025  # in σ; it leaves about as much error in ln L as the cells may
 
 
 class Profile(NamedTuple):
@@ -134,7 +135,7 @@ class LeastSquares(Marginal):
     def __init__(self, likelihood: Any, names: tuple[str, ...]) -> None:
         self.likelihood, self.names = likelihood, names
         self.may_hide_peaks, self.is_shareable = likelihood.is_own, likelihood.is_shareable
-        self.has_limits = likelihood.outside is not None
+        self.has_limits = likelihood.outside is not None or HISTORY[0] in names
         self.common = tuple(n for n in likelihood.names if n not in (*names, *likelihood.held))
         self.unconstrained = np.empty((len(self.common), 0))
         self._place = linalg.embedding(names + self.common, among=likelihood.names).T
@@ -157,9 +158,17 @@ class LeastSquares(Marginal):
         return laplace(lambda x, _: self.residuals(x), points, guess, self.steps)
 
     def check_inside(self, model: Model, points: Array, weights: Array) -> None:
-        limits = (
-            self.likelihood.outside(points @ self._place + self._held) if self.has_limits else {}
-        )
+        own = points @ self._place + self._held
+        if self._history:
+            with np.errstate(all="ignore"):  # an impossible point has no weight
+                squares = unresolved(self.likelihood.residuals, own, points[:, self._history])
+            if (miss := np.nansum(weights * squares) ** 0.5) > _MOST_UNRESOLVED:
+                raise InputError(
+                    f"These supernovae are compressed to a smooth curve, which misses the features of the "
+                    f"w(a) of model {model.name!r} by {miss:.2g}σ; the limit is {_MOST_UNRESOLVED}σ. Read a "
+                    "release of up to 28 bins, such as Union3's, with read_distances(), which keeps it whole."
+                )
+        limits = self.likelihood.outside(own) if self.likelihood.outside else {}
         shares = {limit: weights @ beyond for limit, beyond in limits.items()}
         if sum(shares.values()) > _MOST_OUTSIDE:
             raise InputError(

@@ -26,7 +26,7 @@ class Tied(Marginal):
         self._plain, self._ties = data, ties
         self._data = data.with_history(ties.history) if ties.model.w else data
         self.names, self.common = tuple(ties.base.parameters), data.common
-        self.unconstrained, self.has_limits = data.unconstrained, data.has_limits
+        self.unconstrained, self.has_limits = data.unconstrained, self._data.has_limits
         self.may_be_skewed, self.is_laplace = data.may_be_skewed, data.is_laplace
         self._prior = joint_prior(ties.base, self.names)
 
@@ -51,9 +51,11 @@ class Tied(Marginal):
         slopes = slopes[:, : len(names)]
 
         moves: Any = slopes.any(axis=0)
+        # A step inward, since the point may be next to a limit of the data.
+        inward = here + np.copysign(1e-4, self._seen(points)[:, : len(names)].mean(axis=0) - here)
+        ends = np.sort([here, inward], axis=0).T
         near = {
-            n: Uniform(x - 1e-4, x + 1e-4) if m else x
-            for n, x, m in zip(names, here, moves, strict=True)
+            n: Uniform(*e) if m else x for n, x, e, m in zip(names, here, ends, moves, strict=True)
         }
         outer = self._plain.tangent(Model(model.name, near))
         common, order = self.common, (*names, *self.common)

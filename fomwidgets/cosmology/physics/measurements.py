@@ -31,12 +31,14 @@ STEPS = np.array([1e-6, 1e-7, 1e-5, 1e-5, 1e-5, 1e-5, 1e-5, 1e-5])
 class Measurements:
     """n quantities with Gaussian noise: χ² = |whitening (prediction − data)|².
 
-    `whitening` has shape (m, n), and is singular where a nuisance has been projected out.
+    `whitening` has shape (m, n), and is singular where a nuisance has been projected out. If `is_spline`,
+    the moduli are not data themselves, but the knots of a spline that was fitted to many more.
     """
 
     quantities: tuple[str, ...]
     redshifts: tuple[float, ...]
     whitening: Array
+    is_spline: bool = False
 
     @classmethod
     def from_covariance(
@@ -62,7 +64,7 @@ class Measurements:
         """Join independent measurements."""
         quantities, redshifts = self.quantities + other.quantities, self.redshifts + other.redshifts
         whitening = scipy.linalg.block_diag(self.whitening, other.whitening)
-        return Measurements(quantities, redshifts, whitening)
+        return Measurements(quantities, redshifts, whitening, self.is_spline or other.is_spline)
 
     def predict(
         self, points: Array, massive: int = 3, early: bool = True, history: Array | None = None
@@ -73,6 +75,20 @@ class Measurements:
         # One layout, so that Numba compiles the kernel once.
         found = map(np.ascontiguousarray, background.distances(rows, at, massive, early, history))
         return _predict(rows, tuple(found), codes, columns, z).reshape(*points.shape[:-1], len(z))
+
+    def unresolved(self, points: Array, history: Array) -> Array:
+        """The χ² of what a w(a) does between the knots of a spline, at each of `points`, (N, 7 or 8)."""
+        if not self.is_spline:
+            return np.zeros(len(points))
+        knots = np.equal(self.quantities, "mu")
+        a = 1 / (1 + np.array(self.redshifts)[knots])
+        places = np.linspace(0, len(a) - 1, 8 * len(a) - 7)
+        dense = np.interp(places, range(len(a)), a)
+        between = Measurements(("mu",) * len(dense), tuple((1 / dense - 1).tolist()), np.empty(0))
+        moduli = between.predict(points, history=history) - between.predict(points)
+        missed = moduli - scipy.interpolate.CubicSpline(-a, moduli[:, ::8], axis=1)(-dense)
+        information = (self.whitening[:, knots] ** 2).sum(axis=0)
+        return missed**2 @ np.interp(places, range(len(a)), information) / 8
 
     def fisher(self, cosmology: Cosmology, names: tuple[str, ...] = PARAMETERS) -> Fisher:
         """The Fisher matrix in `background.PARAMETERS`, or in `background.WITH_NEFF`."""

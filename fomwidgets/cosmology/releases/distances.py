@@ -42,7 +42,7 @@ def supernovae(z: Array, magnitudes: Array, covariance: Array) -> Observed:
     knots, basis = spline(z, _KNOTS)
     rotation, whitening = np.linalg.qr(whole.whitening @ basis)
     heights = np.linalg.lstsq(whitening, rotation.T @ (whole.whitening @ departure), rcond=1e-9)[0]
-    compressed = Measurements(("mu",) * _KNOTS, tuple(knots.tolist()), whitening)
+    compressed = Measurements(("mu",) * _KNOTS, tuple(knots.tolist()), whitening, is_spline=True)
     return compressed, usual_moduli(knots) + heights
 
 

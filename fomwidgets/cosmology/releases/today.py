@@ -76,7 +76,7 @@ def _supernovae(name: str) -> Observed:
     table = json.loads((_FOLDER / "supernovae.json").read_text("utf-8"))[name]
     z, covariance = table["z"], np.array(table["covariance"])
     measured = Measurements.from_covariance(["mu"] * len(z), z, covariance, np.ones(len(z)))
-    return measured, np.array(table["mu"])
+    return replace(measured, is_spline=True), np.array(table["mu"])
 
 
 def _three_numbers(name: str) -> Observed:
@@ -256,6 +256,9 @@ class _Residuals:
     massive: int = 3
 
     takes_history = follows_history = True
+
+    def unresolved(self, points: Array, history: Array) -> Array:
+        return self.measurements.unresolved(points[:, : len(background.WITH_NEFF)], history)
 
     def __call__(self, points: Array, history: Array | None = None) -> Array:
         late = points[..., : len(background.WITH_NEFF)]
