@@ -10,7 +10,9 @@ import fomwidgets as fw
 from test_from_function import BOX, counted, curved, heavy
 
 for function in heavy, curved:
-    mine = fw.Likelihood.from_function(["a", "b"], ours := counted(function), start=[0, 1])
+    mine = fw.Likelihood.from_function(
+        ["a", "b"], ours := counted(function), start=[0, 1], emulate=True
+    )
     ln_z = fw.sample(mine, fw.Model("free", BOX)).ln_evidence
     sampler = dynesty.NestedSampler(
         theirs := counted(function), lambda u: 16 * u - 8, 2, rstate=np.random.default_rng(0)

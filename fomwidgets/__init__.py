@@ -12,7 +12,6 @@ from fomwidgets.chains.evidence import evidence as evidence
 from fomwidgets.chains.savage_dickey import savage_dickey as savage_dickey
 from fomwidgets.core.errors import Caution as Caution
 from fomwidgets.core.errors import InputError as InputError
-from fomwidgets.core.experiment import Experiment as Experiment
 from fomwidgets.core.fisher import Fisher as Fisher
 from fomwidgets.core.fisher import Survey as Survey
 from fomwidgets.core.jeffreys import describe_evidence as describe_evidence
@@ -43,6 +42,7 @@ from fomwidgets.cosmology.surveys.supernovae import supernova_survey as supernov
 from fomwidgets.cosmology.surveys.supernovae import (
     supernovae_from_covariance as supernovae_from_covariance,
 )
+from fomwidgets.data.experiment import Experiment as Experiment
 from fomwidgets.data.likelihood import Likelihood as Likelihood
 from fomwidgets.data.sample import best_fit as best_fit
 from fomwidgets.data.sample import sample as sample

@@ -1,261 +1,232 @@
-"""Learn a user's ln L from as few calls as we can: find its peak, then fill in around it.
+"""Learn a slow ln L from as few calls as we can: around its peak, and then wherever a model needs it.
 
 Each round proposes points near the good ones so far, calls the function where the `Surrogate` knows
 least, and compares. It stops when two rounds in a row were predicted well and the region has stopped
-growing.
+growing. `taught` then tests the emulator at draws from each model's posterior.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+import copy
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import partial
-from typing import Any
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 import scipy
 
-from fomwidgets.core import calculus, calls, linalg
+from fomwidgets.core import calculus
+from fomwidgets.core.deviates import deviates
 from fomwidgets.core.errors import InputError
 from fomwidgets.core.linalg import Array
+from fomwidgets.data.base import Analysis, Data
+from fomwidgets.data.function import CHEAP, SLOW, Called, Function, Peak, highest
 from fomwidgets.data.surrogate import Surrogate
+from fomwidgets.posterior.refinement import Posteriors
 
-MAX_PARAMETERS = 40
 _MOST_POINTS = 3000
 # The error in χ² that is allowed at the peak, and how much more for each unit of χ².
 _TOLERANCE, _PER_CHI2 = 0.1, 0.03
-_SCOUTED = 30  # how many σ from the peak another is looked for, where there is no bound
-_FLAT = 1e7  # a parameter with a larger error than this many times its size is not measured
+_BEYOND = (
+    25  # how far above a model's least χ² the function must be known, plus 2 for each parameter
+)
+_DRAWS, _TESTS = 24, 4  # real calls in one test of a posterior, and the most tests
+_GOOD, _WORST = (
+    0.02,
+    0.5,
+)  # rms errors of ln L over a posterior: one that ends the tests, one refused
 
 
-class Function:
-    """A user's ln L, as a function of points of shape (N, n), whichever way it was written."""
+class Lessons(NamedTuple):
+    """Real values of `chi2`, at points `u` that are whitened by the peak that was found `first`."""
 
-    def __init__(self, function: Any, names: tuple[str, ...], start: Array, executor: Any) -> None:
-        self.function, self.names, self._executor = function, names, executor
-        self._what = f"Your function {calls.name_of(function)}"
-        self.progress: Any = None
-        # A function of one point cannot give this many numbers for this many rows.
-        rows = np.tile(start, (len(names) + 2, 1))
-        try:
-            is_long = np.size(function(rows)) >= len(rows)
-            self.is_vectorized = is_long and np.ndim(function(rows[:1])) > 0
-        except Exception:
-            self.is_vectorized = False
+    first: Called
+    u: Array
+    chi2: Array
 
-    def __call__(self, points: Array) -> Array:
-        columns = dict(zip(self.names, points.T, strict=True))
-        if self.is_vectorized and not self._executor:
-            call = partial(_on_rows, self.function, points)
-            return calls.checked(self._what, call, columns, (len(points),), -np.inf)
-        given = [point[None].copy() if self.is_vectorized else point.copy() for point in points]
-        submit = self._executor and self._executor.submit
-        pending = [
-            submit(self.function, x).result if submit else partial(self.function, x) for x in given
-        ]
-        found = np.empty(len(points))
-        for row, result in enumerate(pending):
-            at = {name: x[row : row + 1] for name, x in columns.items()}
-            found[row] = calls.checked(self._what, partial(_fetched, result), at, (1,), -np.inf)[0]
-            if self.progress is not None:
-                self.progress.update()
-        return found
+    def extended(self, u: Array) -> Lessons:
+        """With the function's values at these points too."""
+        chi2 = 2 * (self.first.peak.top - self.first.function(self.first.peak.placed(u)))
+        return Lessons(self.first, np.vstack([self.u, u]), np.append(self.chi2, chi2))
 
-
-def _on_rows(function: Any, points: Array, rows: slice) -> Any:
-    return function(points[rows].copy())
-
-
-def _fetched(result: Callable[[], Any], _: slice) -> Any:
-    return result()
+    def fitted(self, depth: float, warped: bool) -> Surrogate:
+        usable = self.chi2 < 30 * depth
+        return Surrogate.fitted(self.u[usable], self.chi2[usable], depth, warped)
 
 
 @dataclass(frozen=True, eq=False)
-class Residuals:
-    """A χ² as residuals, which point away from its `peak`. `chi2` takes u = (x − peak) @ `whitening`."""
+class Emulated(Called):
+    """A function that its `surrogate` stands for, up to a χ² of `depth`.
 
-    name: str
-    peak: Array
-    whitening: Array
-    chi2: Callable[[Array], Array]
+    `asked`, if it is a list, collects the points at which χ² is wanted.
+    """
+
+    lessons: Lessons
     depth: float
+    surrogate: Surrogate
+    asked: list[Array] | None = field(default=None, init=False)
 
-    def __call__(self, points: Array) -> Array:
-        u = (points.reshape(-1, len(self.peak)) - self.peak) @ self.whitening
-        return linalg.with_square(u, self.chi2(u)).reshape(points.shape)
-
-    @property
-    def __name__(self) -> str:
-        return self.name
-
-    def outside(self, points: Array) -> dict[str, Array]:
-        """Where the function was not learnt."""
-        residuals = self(points)
-        limit = f"{self.name} was emulated only to Δχ² = {self.depth:.0f}, so pass a larger reach="
-        return {limit: np.vecdot(residuals, residuals) > self.depth}
-
-
-def learnt(
-    function: Function, start: Array, box: Array, reach: float, emulate: bool
-) -> tuple[Residuals, float, Array]:
-    """The function's residuals; ln L where they are zero; and the sides of the `box` that it reaches."""
-    from tqdm.auto import tqdm  # slow to import
-
-    with tqdm(desc="Calling ln L", unit=" calls", delay=2, leave=False) as function.progress:
-        found = _learnt(function, start, box, reach, emulate)
-    function.progress = None
-    return found
-
-
-def _learnt(
-    function: Function, start: Array, box: Array, reach: float, emulate: bool
-) -> tuple[Residuals, float, Array]:
-    peak, root = _peak(function, start, box)
-    top, name = float(function(peak[None])[0]), calls.name_of(function.function)
-    whitening = np.linalg.inv(root).T
-
-    def true(u: Array) -> Array:
-        return 2 * (top - function((peak + u @ root.T).clip(*box)))
-
-    depth = reach**2 + 2 * len(peak)
-    reached = np.abs(box - peak) < np.sqrt(depth) * np.linalg.norm(root, axis=1)
-    if emulate and (surrogate := _explore(true, (box - peak), root, depth)):
-        extent = peak + surrogate.anchors @ root.T
-        reached = np.abs(box - [extent.min(0), extent.max(0)]) < 0.1 * np.ptp(extent, axis=0)
-        _check_one_peak(function, peak, root, box, surrogate, top, depth)
-        start = peak + root @ surrogate.anchors[surrogate(surrogate.anchors).argmin()]
+    @classmethod
+    def of(cls, lessons: Lessons, depth: float, warped: bool) -> Emulated:
+        function, frame = lessons.first.function, lessons.first.peak
+        fit, start = lessons.fitted(depth, warped), frame.placed(lessons.u[lessons.chi2.argmin()])
         best, least = calculus.minimum(
-            lambda x: surrogate((x - peak) @ whitening), start, np.linalg.norm(root, axis=1), box
+            lambda x: fit(frame.whitened(x)), start, frame.errors, function.box
         )
-        moved = partial(_about, surrogate, (best - peak) @ whitening, least)
-        return Residuals(name, best, whitening, moved, depth), top - least / 2, reached
-    if emulate and not function.is_vectorized:
+        return cls(function, Peak(best, frame.root, frame.top - least / 2), lessons, depth, fit)
+
+    def chi2(self, points: Array) -> Array:
+        if self.asked is not None:
+            self.asked.append(points)
+        frame = self.lessons.first.peak
+        # Where the fit falls far below every real value, it is lost. Real calls will test it there.
+        return (
+            np.abs(self.surrogate(frame.whitened(points)) + 2 * (self.peak.top - frame.top) + 1) - 1
+        )
+
+    def reached(self, depth: float) -> Array:
+        extent = self.lessons.first.peak.placed(self.surrogate.anchors)
+        gaps = np.abs(self.function.box - [extent.min(0), extent.max(0)])
+        return gaps < 0.1 * np.ptp(extent, axis=0)
+
+    def deepened(self, chi2: float) -> Called:
+        """The function, known well beyond this χ²; or known twice as deep, if that is less."""
+        if (needed := chi2 + _BEYOND + 2 * len(self.peak.point)) <= self.depth:
+            return self
+        return _explored(self.lessons, min(1.3 * needed, 2 * self.depth), self.surrogate.warped)
+
+    def tested(self, points: Sequence[Array]) -> tuple[Emulated, list[Array]]:
+        """An emulator that knows these sets of points too; and this one's errors in ln L there."""
+        frame, every = self.lessons.first.peak, np.vstack(points).clip(*self.function.box)
+        distinct, rows = np.unique(every, axis=0, return_inverse=True)
+        lessons = self.lessons.extended(frame.whitened(distinct))
+        real = frame.top - lessons.chi2[-len(distinct) :] / 2
+        errors = (self.peak.top - self.chi2(distinct) / 2 - real)[rows.ravel()]
+        better = self.of(lessons, self.depth, self.surrogate.warped)
+        return better, np.split(errors, np.cumsum([len(x) for x in points])[:-1])
+
+
+def is_emulated(function: Function) -> bool:
+    """The default: a function of many points at once is simply called, unless it is plainly slow."""
+    if not function.is_vectorized:
+        return True
+    if CHEAP < (seconds := function.seconds()) < SLOW:
         raise InputError(
-            f"Your function {name} could not be emulated from {_MOST_POINTS:,} calls: it may be noisy, or "
-            "have a sharp edge. State any edge with bounds=; or sample it yourself, and pass the chain."
+            f"{function.what} takes {1e3 * seconds:.1g} ms for each point, so it is neither plainly cheap "
+            "nor plainly slow. Pass emulate=True to learn it from a few hundred calls, or emulate=False "
+            "to have each forecast call it, perhaps a million times."
         )
-    return Residuals(name, peak, whitening, true, np.inf), top, reached
+    return seconds >= SLOW
 
 
-def _check_one_peak(
-    function: Function,
-    peak: Array,
-    root: Array,
-    box: Array,
-    surrogate: Surrogate,
-    top: float,
-    depth: float,
-) -> None:
-    """Try points far and wide, and climb from those that fit much better than this peak would have it."""
-    n, whiten = len(peak), np.linalg.inv(root).T
-    around = peak + np.outer([-_SCOUTED, _SCOUTED], np.linalg.norm(root, axis=1))
-    low, high = np.where(np.isfinite(box), box, around)
-    points = low + (high - low) * scipy.stats.qmc.Halton(n, rng=0).random(16 + 4 * n)
-    u = (points - peak) @ whiten
-
-    def climbed() -> Iterator[tuple[Array, float]]:
-        with suppress(InputError), np.errstate(all="ignore"):  # it need not work so far out
-            ratios = 2 * (top - function(points)) / np.maximum(np.vecdot(u, u), depth)
-            for row in np.argsort(ratios)[:2]:
-                if ratios[row] < 0.5:
-                    other = _peak(function, points[row], box)[0]
-                    yield other, 2 * (top - function(other[None])[0])
-
-    for other, chi2 in list(climbed()):
-        if chi2 < depth / 2 and surrogate((other[None] - peak) @ whiten)[0] > chi2 + depth / 4:
-            raise InputError(
-                f"Your function has a peak near {peak.round(3).tolist()}, and another near "
-                f"{other.round(3).tolist()}. Sample it with a nested sampler, and pass the chain; or keep "
-                "to one peak with bounds=."
-            )
+def learnt(function: Function, depth: float) -> Called:
+    """The function, learnt from its peak up to a χ² of `depth`."""
+    n, rng = len(function.names), np.random.default_rng(0)
+    first, count = Called(function, highest(function, is_slow=True)), max(40, n * (n + 4))
+    u = _inside(first, rng.normal(size=(count, n)) * rng.uniform(0.3, 2.5, (count, 1)))
+    return _explored(Lessons(first, np.zeros((1, n)), np.zeros(1)).extended(u), depth, False)
 
 
-def _about(surrogate: Surrogate, shift: Array, least: float, u: Array) -> Array:
-    return surrogate(u + shift) - least
+def taught(
+    analysis: Analysis,
+    emulators: Sequence[Emulated],
+    rebuilt: Callable[[Mapping[Called, Called]], Data],
+) -> Data:
+    """Data whose emulators hold wherever the models need them, with the `error` that real calls measured.
+
+    `rebuilt` makes new data, with something else in place of each emulator.
+    """
+    now: dict[Called, Called] = {x: copy.copy(x) for x in emulators}
+    tests = 0
+    while True:
+        trial = copy.copy(analysis)
+        trial.data = data = rebuilt(now)
+        if not (left := {key: x for key, x in now.items() if isinstance(x, Emulated)}):
+            return data
+        groups = map(trial.at_width, {min(1.0, trial.widest), trial.widest})
+        sources = [*dict.fromkeys(trial.posteriors(x, group) for group in groups for x in group)]
+        for seed in None, tests:  # one cell is enough to show roughly where a posterior lies
+            drawn = [_drawn(source, [*left.values()], seed) for source in sources]
+            points = dict(zip(left, zip(*drawn, strict=True), strict=True))
+            deeper = {
+                key: x.deepened(max(x.chi2(some).min() for some in points[key]))
+                for key, x in left.items()
+            }
+            if deeper != left:
+                now |= deeper
+                break
+        else:
+            found = {key: x.tested(points[key]) for key, x in left.items()}
+            errors = [sum(x) for x in zip(*(errors for _, errors in found.values()), strict=True)]
+            worst, tests = max(np.sqrt(np.mean(x**2)) for x in errors), tests + 1
+            if worst < _GOOD or (tests == _TESTS and worst < _WORST):
+                each = sorted(math.hypot(x.mean(), x.std() / math.sqrt(len(x))) for x in errors)
+                vars(data)["error"] = math.hypot(*each[-2:])
+                return data
+            now |= {
+                key: x if tests < _TESTS else _unlearnt(x.lessons) for key, (x, _) in found.items()
+            }
 
 
-def _peak(function: Function, start: Array, box: Array) -> tuple[Array, Array]:
-    """The highest point, and a root of the covariance there."""
-    if not np.isfinite(function(start[None])[0]):
-        raise InputError(
-            f"Your function is −∞ at the start, {start.tolist()}. Start at a point that fits fairly well."
-        )
-    peak, n, size = start, len(start), np.abs(start) + (start == 0)
-    for _ in range(2):  # since the widths at the start may be far from those at the peak
-        scale, origin = _widths(function, peak, size, box), peak
-        peak = calculus.minimum(lambda x: -function(x), origin, scale, box, is_slow=True)[0]
-        if (np.abs(peak - origin) < 3 * scale).all():
-            break
-    scale = _widths(function, peak, size, box) / 2
-    steps = np.diag(np.where(peak + 2 * scale > box[1], -scale, scale))
-    i, j = np.triu_indices(n)
-    here, *found = function(peak + np.vstack([np.zeros(n), steps, steps[i] + steps[j]])).clip(-1e12)
-    single, hessian = np.array(found[:n]), np.zeros((n, n))
-    hessian[i, j] = hessian[j, i] = single[i] + single[j] - found[n:] - here
-    values, vectors = np.linalg.eigh(hessian)
-    return peak, steps @ vectors / np.sqrt(np.abs(values).clip(1e-5, 25))
+def _drawn(source: Posteriors, emulators: Sequence[Emulated], seed: int | None) -> Iterator[Array]:
+    """Draws from a posterior, the likeliest first, in each emulator's own parameters.
+
+    With no `seed` they are from its single cell.
+    """
+    posterior = source.at((0,) * len(source.prior.names))
+    with suppress(InputError):  # a best fit does not need the cells, and whatever does will refuse
+        posterior = posterior if seed is None else source.usual
+    size = 1 + len(source.prior.names) + len(posterior.common)
+    found = source.fitter.weighed(posterior, deviates(1 + (seed or 0), size, 0, 128, 1))
+    weights = found.weights * scipy.special.softmax((found.miss + found.skew).clip(-1e300))
+    rows = np.random.default_rng(seed or 0).choice(len(weights), _DRAWS, p=weights / weights.sum())
+    rows[0] = np.where(weights > 0, found.chi2, np.inf).argmin()
+    for emulator in emulators:
+        vars(emulator)["asked"] = asked = list[Array]()
+        source.fitter.residuals((found.best + found.scatter)[rows])
+        del vars(emulator)["asked"]
+        yield asked[-1]
 
 
-def _widths(function: Function, point: Array, size: Array, box: Array) -> Array:
-    """About the step in each parameter alone over which ln L changes by ½."""
-    widths, most = np.minimum(0.02 * size, np.ptp(box, axis=0) / 8), np.ptp(box, axis=0) / 8
-    here, rows = function(point[None])[0], np.arange(len(point))
-    for _ in range(16):
-        steps = np.diag(widths)[rows]
-        moved = function(np.vstack([point + steps, point - steps]).clip(*box))
-        change = np.abs(moved - here).reshape(2, -1).mean(axis=0)
-        factor = np.sqrt(0.5 / change.clip(0.005, 50))
-        widths[rows] = np.minimum(widths[rows] * factor, most[rows])
-        if (flat := widths > _FLAT * size).any():
-            raise InputError(
-                f"Your function does not depend on {function.names[flat.argmax()]!r}. Leave it out, "
-                "or give it bounds=."
-            )
-        if not len(rows := rows[(np.abs(np.log(factor)) > 0.5) & (widths[rows] < most[rows])]):
-            break
-    return widths
+def _unlearnt(lessons: Lessons) -> Called:
+    """A function that cannot be emulated is called, if it is quick enough."""
+    if (function := lessons.first.function).seconds() < SLOW:
+        return Called(function, highest(function, is_slow=False))
+    raise InputError(
+        f"{function.what} could not be emulated from {len(lessons.u):,} calls: it may be noisy, or "
+        "have a sharp edge. State any edge with bounds=; or sample it yourself, and pass the chain."
+    )
 
 
-def _explore(
-    true: Callable[[Array], Array], room: Array, root: Array, depth: float
-) -> Surrogate | None:
-    """A surrogate that has predicted two rounds of new points; None if the calls run out first."""
-    rng, n = np.random.default_rng(0), len(root)
+def _inside(first: Called, u: Array) -> Array:
+    """Whitened points, reflected into the function's box."""
+    x, box = first.peak.placed(u), first.function.box
+    return first.peak.whitened((2 * x.clip(*box) - x).clip(*box))
 
-    def inside(u: Array) -> Array:
-        x = u @ root.T
-        reflected = 2 * x.clip(*room) - x
-        return reflected.clip(*room) @ np.linalg.inv(root).T
 
-    count = max(40, n * (n + 4))
-    first = rng.normal(size=(count, n)) * rng.uniform(0.3, 2.5, (count, 1))
-    u = inside(np.vstack([np.zeros(n), first]))
-    chi2, warped, passed = true(u), False, 0
-    while len(u) < _MOST_POINTS:
-        usable = chi2 < 30 * depth
-        fits = [Surrogate.fitted(u[usable], chi2[usable], depth, x) for x in (False, True)]
+def _explored(lessons: Lessons, depth: float, warped: bool) -> Called:
+    """An emulator that has predicted two rounds of new points, unless the calls run out first."""
+    rng, passed = np.random.default_rng(len(lessons.u)), 0
+    while len(lessons.u) < _MOST_POINTS:
         if passed == 2:
-            return fits[warped]
-        count = max(24, 4 * n, len(u) // 8)
-        new, is_growing = _proposed(fits[warped], inside, u, depth, count, rng)
-        found = true(new)
-        errors = [_error(fit.parts(new)[0], found, depth) for fit in fits]
+            return Emulated.of(lessons, depth, warped)
+        fits = [lessons.fitted(depth, x) for x in (False, True)]
+        new, is_growing = _proposed(fits[warped], lessons, depth, rng)
+        lessons = lessons.extended(new)
+        errors = [_error(fit.parts(new)[0], lessons.chi2[-len(new) :], depth) for fit in fits]
         warped = errors[1] < errors[0]
         passed = passed + 1 if min(errors) < 1 and not is_growing else 0
-        u, chi2 = np.vstack([u, new]), np.append(chi2, found)
-    return None
+    return _unlearnt(lessons)
 
 
 def _proposed(
-    fit: Surrogate,
-    inside: Callable[[Array], Array],
-    known: Array,
-    depth: float,
-    count: int,
-    rng: np.random.Generator,
+    fit: Surrogate, lessons: Lessons, depth: float, rng: np.random.Generator
 ) -> tuple[Array, bool]:
-    """Points at every depth that are far from the `known` ones; and whether the region is growing."""
+    """Points at every depth that are far from the known ones; and whether the region is growing."""
+    known = lessons.u
+    count = max(24, 4 * known.shape[1], len(known) // 8)
     anchors, size = fit.anchors, 40 * count
     near = scipy.spatial.distance.cdist(anchors, anchors).argsort(1)[:, : 6 * anchors.shape[1]]
     origin = rng.integers(len(anchors), size=size)
@@ -263,7 +234,7 @@ def _proposed(
     jitter = 0.1 * fit.spacings[origin, None] * rng.normal(size=one.shape)
     outwards = np.where(rng.random((size, 1)) < 0.2, rng.uniform(1, 1.6, (size, 1)), 1)
     stride = rng.uniform(0.2, 1.5, (size, 1)) * (one - other)
-    trials = inside(outwards * anchors[origin] + stride + jitter)
+    trials = _inside(lessons.first, outwards * anchors[origin] + stride + jitter)
     chi2, distance = fit.parts(trials)
     good = chi2 < 1.3 * depth
     is_growing = bool(((chi2 < 0.8 * depth) & (distance > 1.5)).sum() > 1)

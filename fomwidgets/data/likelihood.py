@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import compress
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,7 +19,8 @@ from fomwidgets.core.parameters import fiducial_values, respelling
 from fomwidgets.core.probe import Probe
 from fomwidgets.core.record import Call
 from fomwidgets.data import emulation, sums
-from fomwidgets.data.base import OBSERVATIONS, OWN
+from fomwidgets.data.base import OBSERVATIONS, OWN, Analysis, Data
+from fomwidgets.data.function import MAX_PARAMETERS, Called, Function, highest
 from fomwidgets.data.matrix import Matrix
 from fomwidgets.data.residuals import Ranges, ResidualData
 
@@ -43,47 +44,64 @@ class Likelihood(ResidualData):
         bounds: Ranges | None = None,
         executor: Any = None,
         reach: float = 7,
-        emulate: bool = True,
+        emulate: bool | None = None,
     ) -> Likelihood:
-        """Today's data, from your own ln L. It is called here, to build an emulator, and never again.
+        """Today's data, from your own ln L. A cheap one is called, and a slow one is emulated.
+
+        An emulator is learnt around the peak now, and wherever a model needs it when that model is used.
+        Its error there is measured by real calls, and is part of the error of ln B.
 
         Parameters
         ----------
         names, start
-            Up to 40 parameters, and a point that fits fairly well. A separate peak, far from it, is not
-            found.
+            Up to 40 parameters, and a point that fits fairly well.
         ln_likelihood
             Maps points, shape (N, n), to shape (N,); or one point to a number. It holds no priors.
         bounds
             The range of any parameter outside which the function must not be called.
         executor
-            Anything with the ``submit`` of `concurrent.futures`, to make the calls in parallel.
+            Anything with the ``submit`` of `concurrent.futures`, to make an emulator's calls in parallel.
         reach
-            How many σ from the peak the emulator must hold. A model that lies further out is refused.
+            How many σ from the peak an emulator is learnt before any model asks for more.
         emulate
-            If False, every forecast calls the function itself, perhaps a million times. So does one with a
-            function of many points at once that cannot be emulated.
+            By default, a function is emulated if it takes one point, has an `executor`, or needs over 1 ms
+            for each point. If False, every forecast calls the function, perhaps a million times.
         """
-        names, bounds = checked_names(names), bounds or {}
-        n = int(within(len(names), "The number of parameters", 1, emulation.MAX_PARAMETERS))
-        if strange := [name for name in bounds if name not in names]:
-            raise unknown("parameter", strange[0], names)
-        box = numbers([bounds.get(name, (-np.inf, np.inf)) for name in names], "bounds", (n, 2)).T
-        point = numbers(start, "start", (n,))
-        is_inside = (box[0] <= point) & (point <= box[1]) & (box[0] < box[1])
-        if not callable(ln_likelihood) or not is_inside.all():
-            raise InputError("Give a function, and for each name a start within the bounds.")
-        function = emulation.Function(ln_likelihood, names, point, executor)
-        reach, emulate = within(reach, "reach", 3, 30), flag(emulate, "emulate")
-        fit, ln_peak, reached = emulation.learnt(function, point, box, reach, emulate)
-        errors = np.linalg.norm(np.linalg.inv(fit.whitening), axis=0)
-        limits = np.where(np.isfinite(box), box, fit.peak + np.outer([-50, 50], errors)).T.tolist()
-        cut = {name: (*limits[i],) for i, name in enumerate(names) if reached[:, i].any()}
-        steps = 1e-3 / np.linalg.norm(fit.whitening, axis=1)
-        outside = fit.outside if np.isfinite(fit.depth) else None
-        return cls(
-            names, fit.peak, steps, fit, bounds=cut, outside=outside, is_rough=True, ln_peak=ln_peak
+        names = checked_names(names)
+        point = numbers(start, "start", (len(names),))
+        box, depth = (
+            box_of(names, point, bounds),
+            within(reach, "reach", 3, 30) ** 2 + 2 * len(names),
         )
+        if not callable(ln_likelihood):
+            raise InputError(f"ln_likelihood must be a function, not {ln_likelihood!r:.60}.")
+        function = Function(ln_likelihood, names, point, box, executor)
+        if emulate is None:
+            emulate = bool(executor) or emulation.is_emulated(function)
+        with function.showing_progress():
+            if flag(emulate, "emulate"):
+                return of_function(emulation.learnt(function, depth), depth, is_rough=True)
+            return of_function(Called(function, highest(function, False)), depth, is_rough=True)
+
+    def settled(self, analysis: Analysis) -> Data:
+        data = super().settled(analysis)
+        emulators = [x for x in self.functions if isinstance(x, emulation.Emulated)]
+        if not emulators or not isinstance(data, Likelihood):
+            return data
+        known = analysis.cache(
+            _lessons_for, data, (*analysis.models, *analysis.seen), analysis.widest
+        )
+        if not known:
+            with emulators[0].function.showing_progress():
+                known.append(emulation.taught(analysis, emulators, data._with_functions))
+        return known[0]
+
+    def _with_functions(self, new: Mapping[Any, Called]) -> Likelihood:
+        if isinstance(self.residuals, sums.Joined):
+            parts = cast(Sequence[Likelihood], self.residuals.parts)
+            return _joined([x._with_functions(new) if x.functions else x for x in parts])
+        function = new.get(self.residuals, self.functions[0])
+        return replace(self, residuals=function, ln_peak=function.ln_peak)
 
     def __add__(self, other: Likelihood | Fisher) -> Likelihood:
         if not isinstance(other, Likelihood | Fisher):
@@ -105,6 +123,41 @@ class Likelihood(ResidualData):
             for key in ("held", "bounds", "ranges")
         }
         return replace(self, names=tuple(new.get(name, name) for name in self.names), **keyed)
+
+
+def box_of(names: tuple[str, ...], start: Array, bounds: Ranges | None) -> Array:
+    """The lowest and the highest values at which a user's function may be called, shape (2, n)."""
+    n, bounds = int(within(len(names), "The number of parameters", 1, MAX_PARAMETERS)), bounds or {}
+    if strange := [name for name in bounds if name not in names]:
+        raise unknown("parameter", strange[0], names)
+    box = numbers([bounds.get(name, (-np.inf, np.inf)) for name in names], "bounds", (n, 2)).T
+    if not (is_inside := (box[0] <= start) & (start <= box[1]) & (box[0] < box[1])).all():
+        raise InputError(f"Give {names[is_inside.argmin()]!r} a start within the bounds.")
+    return box
+
+
+def of_function(called: Called, depth: float, is_rough: bool) -> Likelihood:
+    """A function's data. Each parameter whose bounds it reaches within `depth` gets a flat prior there."""
+    names, box, peak = called.function.names, called.function.box, called.peak
+    limits = np.where(
+        np.isfinite(box), box, peak.point + np.outer([-50, 50], peak.errors)
+    ).T.tolist()
+    reached = called.reached(depth).any(axis=0)
+    return Likelihood(
+        names,
+        peak.point,
+        1e-3 / np.linalg.norm(np.linalg.inv(peak.root), axis=0),
+        called,
+        bounds={name: (*limits[i],) for i, name in enumerate(names) if reached[i]},
+        outside=called.outside if np.isfinite(box[:, ~reached]).any() else None,
+        is_rough=is_rough,
+        ln_peak=called.ln_peak,
+    )
+
+
+def _lessons_for(*question: object) -> list[Data]:
+    """Where a cache keeps the data that were learnt for some models."""
+    return []
 
 
 def summed(terms: Sequence[Likelihood | Fisher], new: Mapping[str, str]) -> Likelihood:

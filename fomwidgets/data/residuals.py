@@ -18,6 +18,7 @@ from fomwidgets.core.parameters import check_spelling, check_suspects, varies, w
 from fomwidgets.core.priors import Uniform, is_within
 from fomwidgets.core.record import Call, Missing
 from fomwidgets.data.base import Analysis, Data
+from fomwidgets.data.function import Called
 from fomwidgets.data.saved import SavedPosteriors, record_of
 from fomwidgets.posterior.marginal import LeastSquares, Marginal
 from fomwidgets.posterior.refinement import Posteriors
@@ -83,7 +84,7 @@ class ResidualData(Data):
         steps = numbers(self.steps, "steps", (len(names),))
         fiducial = {name: self.held.get(name, float(start[i])) for i, name in enumerate(names)}
         vars(self).update(names=names, start=start, steps=steps, fiducial=fiducial)
-        is_quick = "w0" in names and not self.is_rough
+        is_quick = "w0" in names and not self.is_rough and not self.functions
         vars(self).update(origin=made_by, is_shareable=built_in, judges_extensions=is_quick)
         if made_by and built_in and not made_by.keywords:
             vars(self)["name"] = made_by.arguments[0]
@@ -108,6 +109,7 @@ class ResidualData(Data):
 
     def chi2(self, values: Mapping[str, ArrayLike]) -> Array:
         """χ² at these values, which may be arrays. It is ``inf`` where the model does not hold."""
+        self._check_unchanged()
         points = self.point(values)
         residuals = self.residuals(points)
         chi2 = np.fmin(np.vecdot(residuals, residuals), np.inf) - 2 * self.ln_peak
@@ -122,6 +124,13 @@ class ResidualData(Data):
     def terms(self) -> Sequence[Self | Fisher]:
         """The data that were added to make these, if they are a sum."""
         return self.origin.arguments[0] if self.origin and self.origin.function == "sum" else ()
+
+    @property
+    def functions(self) -> list[Called]:
+        """The residuals of each of the user's functions inside."""
+        if isinstance(self.residuals, Called):
+            return [self.residuals]
+        return [x for part in getattr(self.residuals, "parts", ()) for x in part.functions]
 
     @property
     def follows_history(self) -> bool:
@@ -162,6 +171,7 @@ class ResidualData(Data):
         return model.updated({name: Uniform(*ranges[name]) for name in loose})
 
     def settled(self, analysis: Analysis) -> Data:
+        self._check_unchanged()
         # A parameter that the data lack may be tested only if a probe has it, and they truly say nothing.
         elsewhere = analysis.wanted.keys() - {*self.unmodelled}
         if analysis.wanted:
@@ -176,13 +186,21 @@ class ResidualData(Data):
     def marginal(self, analysis: Analysis) -> Marginal:
         bounded = self.with_flat_priors(analysis.seen[0]).parameters
         names = tuple(dict.fromkeys([*analysis.named, *bounded]))
-        return analysis.cache(RoughSquares if self.is_rough else LeastSquares, self, names)
+        # A user's model may bend in any parameter, and one or two cost little to integrate with care.
+        are_few = bool(self.functions) and len({*self.names} - {*names, *self.held}) < 3
+        return analysis.cache(
+            RoughSquares if self.is_rough or are_few else LeastSquares, self, names
+        )
 
     def check_simulable(self, analysis: Analysis) -> None:
         if self.is_rough and analysis.marginal.common:
             raise InputError(
                 "To simulate on your own function, give every one of its parameters a prior in the models."
             )
+
+    def _check_unchanged(self) -> None:
+        for called in self.functions:
+            called.function.check_unchanged()
 
     def _check(self, model: Model, tested: Sequence[str], elsewhere: set[str]) -> None:
         """Refuse a model that these data cannot judge. `elsewhere` are parameters that a probe measures."""

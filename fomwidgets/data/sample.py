@@ -83,7 +83,7 @@ def sample(likelihood: Likelihood, model: Model, samples: int = 8192) -> Chain:
         weights,
         source.accuracy.ln_evidence + likelihood.ln_peak,
         {name: (p.low, p.high) for name, p in model.priors.items() if isinstance(p, Uniform)},
-        ln_evidence_error=source.accuracy.error,
+        ln_evidence_error=math.hypot(source.accuracy.error, likelihood.error),
         priors={name: p for name, p in model.priors.items() if isinstance(p, _NOT_FLAT)},
         fixed=analysis.held,
         sampled=[name for name in columns if name not in model.functions],

@@ -6,16 +6,21 @@ noise, and is halved for as long as successive estimates agree better.
 """
 
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fomwidgets.core import calculus, linalg
+from fomwidgets.core import calculus, calls, linalg
+from fomwidgets.core.checks import numbers
 from fomwidgets.core.errors import InputError, about
 from fomwidgets.core.fisher import Fisher
 from fomwidgets.core.linalg import Array
 from fomwidgets.core.probe import Modelled
+from fomwidgets.data.function import Called, Function, highest
+from fomwidgets.data.likelihood import Likelihood, box_of, of_function
+from fomwidgets.data.residuals import Ranges
 
 Predict = Callable[[Array], Array]
 
@@ -25,9 +30,9 @@ _SETTLED, _WORST = 1e-9, 1e-2  # relative differences between successive estimat
 
 
 class Experiment(Fisher):
-    """Future data with Gaussian noise and your own model. As a `Fisher`, it is their matrix at `center`.
+    """Data with Gaussian noise and your own model. As a `Fisher`, it is their matrix at `center`.
 
-    A forecast follows the model itself, in sums and multiples too.
+    A forecast follows the model itself, in sums and multiples too. `observed` makes today's data from it.
 
     Parameters
     ----------
@@ -58,6 +63,57 @@ class Experiment(Fisher):
         tangent = Fisher.from_slopes(names, np.transpose(slopes), at.center)
         self._hold(Modelled(tangent.probe, model))
 
+    def observed(self, values: ArrayLike, *, bounds: Ranges | None = None) -> Likelihood:
+        """Today's data, if this experiment measured `values`: χ² = dᵀ C⁻¹ d, with d = predict(θ) − values.
+
+        The best fit is sought from `center`, and from points far around it.
+
+        Parameters
+        ----------
+        values : (m,)
+            In the order of the predictions.
+        bounds
+            The range of any parameter outside which `predict` must not be called, or repeats itself.
+        """
+        model, box = self.probe.models[0].model, box_of(self.names, self.center, bounds)
+        measured = numbers(values, "values", (model.whitening.shape[1],))
+        if not np.isfinite(measured).all():
+            raise InputError("The observed values hold NaN or infinity. Leave those data out.")
+        misses = _Misses(model, model.whitening @ measured)
+        function = Function(misses, self.names, self.center.copy(), box)
+        observed = _Observed(function, highest(function, is_slow=False), misses)
+        return of_function(observed, 49 + 2 * len(self.names), is_rough=False)
+
+
+class _Misses:
+    """ln L of some `measured` values, which are in units of their noise, as the `model`'s are."""
+
+    def __init__(self, model: Predict, measured: Array) -> None:
+        self.model, self.measured = model, measured
+        self.__name__ = calls.name_of(getattr(model, "predict", model))
+
+    def __call__(self, points: Array) -> Array:
+        with np.errstate(all="ignore"):  # the model may have no value there
+            misses = self.model(points) - self.measured
+            return np.fmax(-np.vecdot(misses, misses) / 2, -np.inf)
+
+
+@dataclass(frozen=True, eq=False)
+class _Observed(Called):
+    """An experiment's own residuals, which lead a fit to the peak far sooner than its χ² does."""
+
+    misses: _Misses
+
+    @property
+    def ln_peak(self) -> float:
+        return 0.0
+
+    def __call__(self, points: Array) -> Array:
+        rows = points.reshape(-1, points.shape[-1]).clip(*self.function.box)
+        with np.errstate(all="ignore"):
+            found = self.misses.model(rows) - self.misses.measured
+        return found.reshape(*points.shape[:-1], found.shape[1])
+
 
 class _Whitened:
     """Predictions in units of their noise. It has `seen` them at some `witnesses`, to notice a change."""
@@ -66,16 +122,16 @@ class _Whitened:
     seen: Array
 
     def __init__(self, predict: Predict, whitening: Array) -> None:
-        self.predict, self._whitening = predict, whitening
+        self.predict, self.whitening = predict, whitening
 
     def __call__(self, points: Array) -> Array:
-        values, size = np.asarray(self.predict(points), dtype=float), self._whitening.shape[1]
+        values, size = np.asarray(self.predict(points), dtype=float), self.whitening.shape[1]
         if values.shape != (len(points), size):
             raise InputError(
                 f"predict must map points of shape (N, {points.shape[1]}) to shape (N, {size}), but "
                 f"for N = {len(points)} it returned {values.shape}."
             )
-        return values @ self._whitening.T
+        return values @ self.whitening.T
 
     def has_changed(self) -> bool:
         with np.errstate(all="ignore"):
