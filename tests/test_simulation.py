@@ -104,11 +104,13 @@ def test_a_prediction_with_two_peaks(noise, simulate):
     assert result.expected_evidence == pytest.approx(e, rel=0.03)
 
 
-def test_todays_likelihood_with_two_peaks_is_refused():
+def test_todays_likelihood_with_two_peaks_is_integrated():
     today = Likelihood(("x",), [1.0], [1e-6], lambda x: (x**2 - 1) / 0.1)
     models = [fw.Model("known", {"x": 1}), fw.Model("free", {"x": fw.Normal(0, 1)})]
-    with pytest.raises(fw.InputError, match="one smooth peak"):
-        fw.forecast(fw.Fisher.from_errors(["x"], [0.01]), current=today, models=models)
+    found = fw.forecast(fw.Fisher.from_errors(["x"], [0.01]), current=today, models=models)
+    x = np.linspace(-2, 2, 4001)
+    density = np.exp(-(((x**2 - 1) / 0.1) ** 2 + x**2) / 2) / np.sqrt(2 * np.pi)
+    assert found.ln_b01_now.item() == pytest.approx(-np.log(np.trapezoid(density, x)), abs=0.02)
 
 
 TIMES = np.linspace(0, 2, 6)

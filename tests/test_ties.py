@@ -212,6 +212,30 @@ def test_a_curved_tie_agrees_with_brute_force(slope, bend, logarithmic, width):
     assert found.decisiveness.item() == approx((np.abs(ln_b) > 5).mean(), abs=0.025)
 
 
+@pytest.mark.parametrize(("top", "error"), [(6.283, 0.2), (6.283, 0.05), (20, 0.1)])
+def test_a_tie_with_several_peaks_equals_a_direct_integral(top, error):
+    now, probe = (
+        fw.Fisher.from_errors(["x"], [error], [2 * error]),
+        fw.Fisher.from_errors(["x"], [error / 4]),
+    )
+    models = [
+        fw.Model("0", {"x": 0}),
+        fw.Model("1", {"t": fw.Uniform(0, top), "x": lambda t: np.sin(t)}),
+    ]
+    found = fw.forecast(probe, current=now, models=models)
+
+    x, rng = (
+        np.append(0, np.sin((np.arange(1500) + 0.5) / 1500 * top)) / error,
+        np.random.default_rng(0),
+    )
+    weights = np.exp(-((x - 2) ** 2) / 2) / np.append(1, np.full(1500, 1500))
+    assert found.ln_b01_now.item() == approx(np.log(weights[0] / weights[1:].sum()), abs=0.02)
+    data = rng.choice(4 * x, 6000, p=weights / weights.sum()) + rng.normal(size=6000)
+    terms = weights * np.exp(-((data[:, None] - 4 * x) ** 2) / 2)
+    is_decisive = np.abs(np.log(terms[:, 0] / terms[:, 1:].sum(axis=1))) > 5
+    assert found.decisiveness.item() == approx(is_decisive.mean(), abs=0.025)
+
+
 def test_a_log_uniform_prior_is_sampled():
     now = fw.today("desi-dr2+cmb")
     flat, found = (

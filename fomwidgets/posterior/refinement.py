@@ -80,6 +80,7 @@ class Posteriors:
         self.prior, self._others = joint_prior(self.model, self._data.names), [*map(dict, others)]
         self.found: dict[Levels, Posterior] = {}
         self._measured: dict[Posterior, Accuracy] = {}
+        self._peaks = np.empty((0, len(self.prior.names)))  # points that the first cells missed
 
     def place_of(self, other: Model) -> tuple[dict[str, float], float]:
         """Where a simpler model lies in our free parameters, and by how much that misses it."""
@@ -113,6 +114,11 @@ class Posteriors:
             is_lost = self._whole.misfit.sum() > _WORST and k < 4
             every = (_FIRST_LEVEL + 1 - k // 3 * 2,) * k
             levels = every if is_lost else (_FIRST_LEVEL, *levels[1:])
+        return self._settled(levels)
+
+    def _settled(self, levels: Levels) -> Levels:
+        """Refine from these levels; and once more if there prove to be other peaks."""
+        k = len(levels)
         levels = self.refined(levels, lambda p: p.misfit / _TOLERANCE**2, 3)
         if self._data.has_limits:
             points, weights = self.at(levels).sample(_WITNESSES)
@@ -121,8 +127,13 @@ class Posteriors:
         if not self.at(levels).misfit.sum() < _WORST**2:
             raise self._too_rough()
         levels = self.refined(levels, self._measured_misfit, 3)
-        if levels and self._data.may_hide_peaks and self._has_another_peak(self.at(levels)):
-            raise self._too_rough()
+        if levels and self._data.may_hide_peaks and len(missed := self._missed(self.at(levels))):
+            if len(self._peaks):
+                raise self._too_rough()
+            self._peaks = missed
+            self.found.clear()
+            # The peaks may lie apart along any axis.
+            return self._settled(tuple(max(level, _FIRST_LEVEL - k // 3 * 2) for level in levels))
         return levels
 
     def at(self, levels: Levels) -> Posterior:
@@ -228,7 +239,9 @@ class Posteriors:
         centers, cells = mean + u @ back[:, split].T, None
         furthest = (((self._whole.anchors - mean) @ self._axes.T) ** 2).sum(axis=1).max(initial=0)
         least = self._whole.ln_evidence - max(DEPTH, furthest) - 10
-        seen = {*map(tuple, nodes.tolist())}
+        further = ((self._peaks - mean) @ along.T / spacing).round().astype(int)
+        nodes, first = np.unique(np.vstack([nodes, further]), axis=0, return_index=True)
+        centers, seen = np.vstack([centers, self._peaks])[first], {*map(tuple, nodes.tolist())}
         neighbours = np.vstack([sign * np.eye(len(split), dtype=int) for sign in (1, -1, 2, -2)])
         while len(nodes) and len(seen) < 4 * MOST_CELLS:
             windows = Windows(rows, nodes / WINDOW + rows @ mean)
@@ -272,8 +285,8 @@ class Posteriors:
         cells = cells[needed & np.isfinite(cells.ln_mass)]
         return cells[np.argsort(cells.center @ self._axes[0])]
 
-    def _has_another_peak(self, posterior: Posterior) -> bool:
-        """Whether some point of the prior is far likelier than the cells say, and likely enough to count."""
+    def _missed(self, posterior: Posterior) -> Array:
+        """Points of the prior that are far likelier than the cells say, and likely enough to count."""
         prior, k = self.prior, len(self.prior.names)
         normals, distances = prior.faces(prior.mean[None], prior.root[None])
         uniform = polytope.even_points(_SCOUTS, k)
@@ -288,7 +301,7 @@ class Posteriors:
         fitted = np.logaddexp.reduce(
             posterior.ln_terms(np.vstack([posterior.cells.center, points])), axis=1
         )
-        return bool((true > np.maximum(fitted[-len(points) :] + 3, fitted.max() - 5)).any())
+        return points[true > np.maximum(fitted[-len(points) :] + 3, fitted.max() - 5)]
 
     def _too_rough(self) -> InputError:
         return InputError(
