@@ -424,7 +424,6 @@ BAD = {
     "already has a 'draws'": lambda: run(utility={"draws": "information_gain"}),
     "no level of uncertainty": lambda: run(uncertainty=["cosmic"]),
     "draws must be from": lambda: run(draws=1e12),
-    "only a matrix": lambda: run(simulate=True),
     "truth must map a model's name": lambda: run(truth={"w0wa": 3}),
     "one model is true": lambda: run(truth={"w0wa": BOX, "ΛCDM": {"w0": -0.9}}, uncertainty=[]),
     "no model 'x'": lambda: run(truth={"x": BOX}),

@@ -228,8 +228,6 @@ class Forecaster:
         """Today's odds, and the mean and error of D, E and each utility."""
         question, nested = problem.question, problem.nested
         prior = prior_probabilities(problem.models)
-        if question.simulate:
-            _check_simulable(problem, labels)
         if problem.is_linear:
             probes, todays = _reduced(problem, labels, widths)
         else:
@@ -309,12 +307,3 @@ class _Reduced(Matrix):
 
     def settled(self, analysis: Analysis) -> Matrix:
         return self
-
-
-def _check_simulable(problem: Problem, labels: Labels) -> None:
-    problem.data.check_simulable(problem)
-    if plain := [label for label in labels if not problem.probes[label].probe.models]:
-        raise InputError(
-            f"Probe {plain[0]!r} is only a matrix, and a simulation needs its nonlinear model. Use a "
-            "catalogue entry, bao_survey(), supernova_survey() or an Experiment."
-        )

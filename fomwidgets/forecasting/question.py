@@ -74,11 +74,10 @@ class Question:
             significance=_significance(self.significance),
         )
         vars(self)["truth"] = _truth(self.truth, self)
-        has_utility = self.utility and self.models[0].priors and not self.simulate
-        if len(self.models) == 1 and not has_utility:
+        if len(self.models) == 1 and not (self.utility and self.models[0].priors):
             raise InputError(
                 "With one model there is no Bayes factor. Add a rival; or give that model a prior, "
-                "ask for a utility such as future_limit(), and leave simulate= out."
+                "and ask for a utility such as future_limit()."
             )
 
     def but(self, **changes: Any) -> Self:
@@ -199,8 +198,6 @@ def _truth(truth: Any, question: Question) -> Truth:
     names = [model.name for model in question.models]
     if strange := [name for name in truth if name not in names]:
         raise unknown("model", strange[0], names)
-    if truth and question.simulate:
-        raise InputError("A simulation draws the truth from today's posterior. Leave truth= out.")
     if len(truth) > 1 and "model" not in question.uncertainty:
         raise InputError(
             f'With "model" left out of uncertainty one model is true, but truth names {quoted(truth)}. '

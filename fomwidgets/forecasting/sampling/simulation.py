@@ -1,34 +1,73 @@
 """Futures with nothing linearized: the independent check of the default forecast.
 
 The truth comes from today's real posterior, and pseudo-data from the probe's real model. Each model's
-evidence is then integrated by importance sampling of the real likelihood of both. The sum of
-Gaussians only proposes the points, at all of the posterior's peaks, so it cannot bias the result.
+evidence is then integrated by importance sampling of the real likelihood of both. The cells only
+propose the points, so they cannot bias the result.
 """
 
 import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import scipy
 
 from fomwidgets.core import linalg
 from fomwidgets.core.deviates import Deviates
-from fomwidgets.core.errors import InputError
+from fomwidgets.core.errors import InputError, unknown
 from fomwidgets.core.linalg import Array
+from fomwidgets.core.parameters import standard_name
 from fomwidgets.core.probe import Probe, with_held
 from fomwidgets.forecasting.sampling.futures import Futures, Memo, Today
+from fomwidgets.forecasting.sampling.importance import IMPOSSIBLE, Integrand, Mixture
 from fomwidgets.forecasting.sampling.outcomes import Outcomes
-from fomwidgets.forecasting.sampling.predictive import Predictive, ln_sum, with_ones
 from fomwidgets.forecasting.sampling.response import impossible
 from fomwidgets.posterior import polytope
-from fomwidgets.posterior.cells import COMMON_STEP
-from fomwidgets.posterior.marginal import laplace
+from fomwidgets.posterior.cells import pick_each
+from fomwidgets.posterior.refinement import SKEWED, Posteriors
 
-_POINTS = (16, 128, 1024)  # for each evidence, until its error is within the next
+# The fits and the points for an evidence, at each stage until its error is within the tolerance.
+_STAGES, _FIRST_FITS = ((0, 32), (0, 256), (8, 256), (32, 2048)), 2
 _TOLERANCE, _WORST = 0.05, 0.3  # in ln Z
 _MOST_FAILURES = 0.02  # the share of futures whose evidences may miss even the worst
 _RELEVANT = 25.0  # how far below the best model's ln Z another's must still be accurate
-_IMPOSSIBLE = -1e9  # the ln Z of a model that can fit nowhere; far beyond any floor
-_CHUNK = 2**20  # of points × cells
+_LIMIT_POINTS = 256  # the least for a quantile
+_TRIALS, _WIDER = 64, 3  # for true common parameters that are skewed; half are this much wider
+_LOST = 1e-5  # a model with less probability than this plays no part in a limit
+
+
+@dataclass(frozen=True)
+class SimulatedOutcomes(Outcomes):
+    """`Outcomes` whose limits come from the real future posteriors."""
+
+    _limit: Callable[[Array, str, float], Array] | None = None
+
+    def upper_limit(self, name: str, level: float = 0.95) -> Array:
+        assert self._limit is not None
+        return self._limit(self.probabilities, name, level)
+
+
+@dataclass(frozen=True)
+class _Integrated:
+    """The `data` of n futures, the true `values` behind them, and the `stages` that each model needed."""
+
+    data: Array
+    values: dict[str, Array]
+    stages: Array
+
+    def mixtures(
+        self, integrand: Integrand, model: int, rows: Array, least: int = 0
+    ) -> Iterator[tuple[Array, Mixture, int]]:
+        """Some of these rows at a time, their mixtures, and the points to draw: at the `least` this many."""
+        names = integrand.source.prior.names + integrand.source.usual.common
+        none = np.full(len(self.data), np.nan)
+        starts = np.reshape([self.values.get(x, none) for x in names], (len(names), len(none))).T
+        for stage in np.unique(self.stages[model, rows]):
+            some, (fits, count) = rows[self.stages[model, rows] == stage], _STAGES[stage]
+            count = max(count, least)
+            for part, mixture in integrand.mixtures(self.data[some], starts[some], fits, count):
+                yield some[part], mixture, count
 
 
 class Simulation(Futures):
@@ -38,106 +77,143 @@ class Simulation(Futures):
 
     def __init__(self, probe: Probe, today: Today) -> None:
         super().__init__(probe, today)
-        self.check, self._size = None, len(self.compression.origin)
-        first = today.posteriors[0]
-        self._first_noise = self.dimensions + len(first.common)
-        self.dimensions = self._first_noise + self._size
-        self.microseconds, self.error = 1000 + 10 * self.microseconds, float(today.ln_b_error.max())
+        self._first_stage = 0 if self.is_trusted else _FIRST_FITS
+        self._integrands = [
+            Integrand(side.source, side.predictive, self.compression, self._predict)
+            for side in self._sides
+        ]
+        self.check, self.is_trusted = None, True
+        self._first_noise = self.dimensions + len(today.posteriors[0].common)
+        self.dimensions = self._first_noise + len(self.compression.origin)
+        self.microseconds = 200 + 10 * self.microseconds
+        self.error = float(today.ln_b_error.max(initial=0))
 
     def outcomes(self, model: int, probabilities: Array, draws: Deviates, memo: Memo) -> Outcomes:
-        today, posterior = self.today, self.today.posteriors[model]
-        if posterior not in memo:
-            found = today.sources[model].fitter.weighed(posterior, draws)
-            memo[posterior] = found.best, found.scatter, found.weights * np.exp(found.miss)
-        points, scatter, weights = memo[posterior]
-        if "parameters" not in today.uncertainty:
-            mean = posterior.moments[0][None]
-            guess = (posterior.shares @ posterior.cells.common[:, 0])[None]
-            point = np.hstack([mean, today.sources[model].fitter.profile(mean, guess).common])
-            points, weights = np.tile(point, (len(points), 1)), np.ones(len(points))
-        noisy = "noise" in today.uncertainty
-        truth = posterior.named(points + noisy * scatter)
-        data = self._probe.predict(with_held(truth, today.held))
+        today, true = self.today, self._integrands[self._truth_of[model]]
+        points, weights, ln_today = self._truths(model, true.source, draws)
+        values = true.source.usual.named(points)
+        data = self._predict(values)
         failed: Array = ~np.isfinite(data.sum(axis=1))
         if (failed & (weights > 0)).any():
-            raise impossible(truth, int((failed * weights).argmax()))
+            raise impossible(values, int((failed * weights).argmax()))
         data = np.where(failed[:, None], self.compression.origin, data)
-        data += noisy * draws.normal[self._first_noise : self.dimensions].T
-        names = tuple(source.model.name for source in today.sources)
-        ln_z = self.ln_evidences(data, model)
-        return Outcomes(names, model, ln_z, weights, np.log(probabilities), truth.copy)
+        if "noise" in today.uncertainty:
+            data += draws.normal[self._first_noise : self.dimensions].T
+        ln_z, futures = self._integrated(data, model, values)
+
+        def ln_likelihood() -> Array:
+            found, free = np.empty(len(data)), points[:, None, : len(true.source.prior.names)]
+            for rows, mixture, count in futures.mixtures(true, model, np.arange(len(data))):
+                found[rows] = _ln_mean(true.ln_given(mixture, data[rows], free[rows], count))
+            return found - ln_today + np.logaddexp.reduce(today.ln_evidence + np.log(probabilities))
+
+        return SimulatedOutcomes(
+            tuple(source.model.name for source in today.sources),
+            model,
+            ln_z,
+            weights,
+            np.log(probabilities),
+            values.copy,
+            ln_likelihood,
+            _limit=partial(self._upper_limit, futures),
+        )
 
     def ln_evidences(self, data: Array, truth: int) -> Array:
         """Each model's ln Z, shape (models, n), for today's data with each row of `data`."""
+        return self._integrated(data, truth, {})[0]
+
+    def _predict(self, values: dict[str, Array]) -> Array:
+        return self._probe.predict(with_held(values, self.today.held))
+
+    def _truths(
+        self, model: int, source: Posteriors, draws: Deviates
+    ) -> tuple[Array, Array, Array]:
+        """True values of all the parameters; their weights; and today's ln L of the free ones."""
+        today, posterior, k = self.today, source.usual, len(source.prior.names)
+        cell, z, weights = self._true_values(model, posterior, draws)
+        free, x = posterior.place(cell, z), draws.normal[1 + k : 1 + k + len(posterior.common)].T
+        ln_l, common, root = source.fitter.profile(free, posterior.common_near(cell, free))
+        weights, ln_prior = weights * np.isfinite(ln_l), source.prior.ln_density(free)
+        ln_l = np.where(weights > 0, ln_l, posterior.ln_density(free) - ln_prior)
+        if x.size and source.accuracy.skew:
+            trials, ln_proposal = _trials(x, is_skewed=source.accuracy.skew > SKEWED)
+            points = free[:, None].repeat(trials.shape[1], 1), common[:, None] + trials @ root.mT
+            terms = source.fitter.ln_posterior(np.dstack(points)).clip(IMPOSSIBLE) - ln_proposal
+            x = trials[np.arange(len(x)), pick_each(terms.T, draws.uniform[self._first_noise - 1])]
+            ln_l = _ln_mean(terms) + np.linalg.slogdet(root)[1] - ln_prior
+        if "parameters" in today.uncertainty and today.truths.get(model, source) is source:
+            weights = weights * np.exp(
+                (ln_l + ln_prior - posterior.ln_density(free)) * (weights > 0)
+            )
+        scatter = linalg.times(root, x) * ("noise" in today.uncertainty)
+        return np.hstack([free, common + scatter]), weights, ln_l
+
+    def _integrated(
+        self, data: Array, truth: int, values: dict[str, Array]
+    ) -> tuple[Array, _Integrated]:
+        """Take each evidence through the stages until it is accurate, or plays no part."""
         shape = len(self.predictives), len(data)
         found, error, unsure = np.zeros(shape), np.zeros(shape), np.ones(shape, bool)
-        for count in _POINTS:
-            for i, guide in enumerate(self.predictives):
-                rows, size = np.flatnonzero(unsure[i]), max(1, _CHUNK // (count * len(guide.mean)))
-                for part in (rows[first : first + size] for first in range(0, len(rows), size)):
-                    found[i, part], error[i, part] = self._integrate(i, data[part], count)
+        stages = np.full(shape, self._first_stage)
+        futures = _Integrated(data, values, stages)
+        while unsure.any():
+            for i, integrand in enumerate(self._integrands[: len(found)]):
+                for rows, mixture, count in futures.mixtures(
+                    integrand, i, np.flatnonzero(unsure[i])
+                ):
+                    terms = integrand.terms(mixture, data[rows], count)[1]
+                    found[i, rows] = ln_z = _ln_mean(terms)
+                    error[i, rows] = np.exp(terms - ln_z[:, None]).std(axis=1) / math.sqrt(count)
             # A poor integral comes out low. So if the truth wins by far even so, the verdict is safe.
-            lead = found[truth] - np.delete(found, truth, axis=0).max(axis=0)
-            relevant = (found > found.max(axis=0) - _RELEVANT) & (lead < 2 * _RELEVANT)
-            unsure = relevant & (error > _TOLERANCE)
+            others = np.delete(found, truth, axis=0) if len(found) > 1 else found
+            is_open = found[truth] - others.max(axis=0) < 2 * _RELEVANT
+            relevant = (found > found.max(axis=0) - _RELEVANT) & is_open
+            is_lost = (error > _WORST) & (stages < _FIRST_FITS)  # and so may be far too low
+            unsure = is_lost | (relevant & (error > _TOLERANCE) & (stages < len(_STAGES) - 1))
+            stages[:] = np.where(is_lost, _FIRST_FITS, stages + unsure)
         if (relevant & (error > _WORST)).any(axis=0).mean() > _MOST_FAILURES + 1 / len(data):
             raise InputError(
                 "Its future posteriors are too narrow and curved for their evidences to be "
                 "integrated. Narrow the priors, or forecast a weaker survey."
             )
-        return found
+        return found, futures
 
-    def _integrate(self, model: int, data: Array, count: int) -> tuple[Array, Array]:
-        """ln Z and its error for each row of `data`, from `count` points each."""
-        source, guide = self.today.sources[model], self.predictives[model]
-        posterior, n = guide.posterior, len(data)
-        y = np.ascontiguousarray(((data - self.compression.origin) @ self.compression.matrix).T)
-        count = count if posterior.prior.names else 1
-        cell, points, ln_weight = _proposed(guide, y, count)
-
-        def residuals(trials: Array, rows: Array) -> Array:
-            flat = trials.reshape(trials.shape[0] * trials.shape[1], trials.shape[2])
-            with np.errstate(all="ignore"):
-                future = self._probe.predict(with_held(posterior.named(flat), self.today.held))
-            future = future.reshape(*trials.shape[:2], -1) - data[rows // count, None]
-            return np.concatenate([source.fitter.residuals(trials), future], axis=-1)
-
-        root = posterior.cells.common_root[posterior.shares.argmax()]
-        roots = np.hstack([root, posterior.unconstrained])
-        steps = 0.1 * COMMON_STEP * np.linalg.norm(roots, axis=1)
-        ln_likelihood = laplace(residuals, points, posterior.common_near(cell, points), steps)[0]
-        terms = (ln_likelihood + posterior.prior.ln_density(points) + ln_weight).clip(_IMPOSSIBLE)
-        terms = terms.reshape(n, count)
-        ln_z = np.logaddexp.reduce(terms, axis=1)
-        variance = np.exp(2 * (terms - ln_z[:, None])).sum(axis=1) - 1 / count
-        return ln_z - math.log(count), np.sqrt(variance.clip(0))
+    def _upper_limit(self, futures: _Integrated, chances: Array, name: str, level: float) -> Array:
+        """The quantile of a parameter in each future, with the models weighed by their `chances`."""
+        integrands, n = self._integrands[: len(chances)], len(futures.data)
+        known = dict.fromkeys(x for one in integrands for x in one.source.prior.names)
+        name = name if name in known else standard_name(name)
+        named = [one.source.usual.named(one.source.prior.mean[None]) for one in integrands]
+        if not all(name in each for each in named):
+            raise unknown("parameter with a prior or a value in every model:", name, known)
+        parts: list[list[Array]] = [[] for _ in range(n)]
+        for i, one in enumerate(integrands):
+            likely = np.flatnonzero(chances[i] > _LOST)
+            for rows, mixture, count in futures.mixtures(one, i, likely, _LIMIT_POINTS):
+                free, terms = one.terms(mixture, futures.data[rows], count)
+                flat = free.reshape(math.prod(free.shape[:2]), free.shape[2])
+                values = one.source.usual.named(flat)[name].reshape(len(rows), -1)
+                weights = scipy.special.softmax(terms, axis=1) * chances[i, rows, None]
+                for row, *pair in zip(rows, values, weights, strict=True):
+                    parts[row].append(np.array(np.broadcast_arrays(*pair)))
+        return np.array([_quantile(*np.hstack(part), level) for part in parts])
 
 
-def _proposed(guide: Predictive, y: Array, count: int) -> tuple[Array, Array, Array]:
-    """Points of each linearized future posterior, their cells, and the ln of the volume each stands for."""
-    (slope, root), x, n = guide.future_posterior, with_ones(y), y.shape[1]
-    means, cut_terms = slope @ x, guide.ln_cut_terms(y)  # (J, k, n) and (J, n)
-    ln_z, k = ln_sum(cut_terms), means.shape[1]
-    # Each future gets its own stretch of the points, so that their errors average out.
-    uniform = polytope.even_points(n * count, 1 + k)
-    quantiles = (np.arange(count) + uniform[::count, :1]) / count
-    below = np.cumsum(np.exp(cut_terms - ln_z), axis=0)
-    cell = (below[:-1, :, None] < quantiles * below[-1, :, None]).sum(axis=0).ravel()
-    future = np.repeat(np.arange(n), count)
+def _trials(x: Array, is_skewed: bool) -> tuple[Array, Array]:
+    """For each row of standard normals, the points to pick from, (n, trials, c); and their ln density."""
+    if not is_skewed:
+        return x[:, None], linalg.ln_normal(x)[:, None]
+    n, c = x.shape
+    trials = scipy.special.ndtri(polytope.even_points(n * _TRIALS, c)).reshape(n, _TRIALS, c)
+    trials[:, ::2] *= _WIDER
+    ln_wide = linalg.ln_normal(trials / _WIDER) - c * math.log(_WIDER)
+    return trials, np.logaddexp(linalg.ln_normal(trials), ln_wide) - math.log(2)
 
-    pairs, which = np.unique(np.column_stack([cell, future]), axis=0, return_inverse=True)
-    normals, coupling = guide.faces
-    distances = linalg.times(coupling[pairs[:, 0]], x.T[pairs[:, 1]])
-    terms = guide.ln_terms(y)
-    if len(guide.posterior.prior.limits):
-        z, ln_weight = polytope.draw(normals[pairs[:, 0]], distances, which.ravel(), uniform[:, 1:])
-        ln_weight -= (cut_terms - terms)[cell, future]
-    else:
-        z, ln_weight = scipy.special.ndtri(uniform[:, 1:]), np.zeros(len(cell))
-    points = means[cell, :, future] + linalg.times(root[cell], z)
 
-    away = (points.reshape(n, count, k) - means.mT[:, :, None]).reshape(len(root), n * count, k)
-    ln_volumes = np.linalg.slogdet(root)[1][:, None]
-    ln_normals = linalg.ln_normal(away @ np.linalg.inv(root).mT) - ln_volumes
-    terms[np.isinf(cut_terms)] = -np.inf
-    return cell, points, ln_weight - ln_sum(ln_normals + (terms - ln_z)[:, future])
+def _ln_mean(terms: Array) -> Array:
+    return scipy.special.logsumexp(terms, axis=1) - math.log(terms.shape[1])
+
+
+def _quantile(values: Array, weights: Array, level: float) -> float:
+    order = values.argsort()
+    return float(np.interp(level, weights[order].cumsum() - weights[order] / 2, values[order]))

@@ -1,0 +1,301 @@
+"""One model's real evidence for today's data and each of many futures, by importance sampling.
+
+    Z(data) = ∫ prior(φ) L_today(φ, c) L_probe(data | φ, c) dφ dc
+
+Each future has its own mixture of Gaussians in the free parameters φ and the common ones c. Those come
+from the cells, and from fits of the real likelihood where the cells do not suffice. A thin, curved ridge
+slips between any Gaussians, so at each φ half of the points of c lie about its own best fit. The mixture
+only proposes points: a poor one gives a large error, and no bias.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import scipy
+
+from fomwidgets.core import calculus, linalg
+from fomwidgets.core.linalg import Array
+from fomwidgets.forecasting.sampling.predictive import Compression, Predictive
+from fomwidgets.posterior import polytope
+from fomwidgets.posterior.cells import pick_each
+from fomwidgets.posterior.marginal import laplace
+from fomwidgets.posterior.refinement import Posteriors
+
+IMPOSSIBLE = -1e9
+"""The ln Z of a model that can fit nowhere; far beyond any floor."""
+
+_CHUNK = 2**19  # of points × Gaussians
+_LEFT_OUT = 1e-3  # the share of a future's posterior that the cells in its mixture may lack
+_BESIDE_FITS, _FITS_SHARE = (
+    32,
+    0.75,
+)  # the most cells that a mixture with fits keeps; and the fits' weight
+_CANDIDATES = 4096  # points of today's posterior from which fits may start
+_FLAT = 1e4  # the σ that stands for a flat prior, along what today's data do not constrain
+_STEP = 1e-3  # for derivatives, in today's σ
+
+
+class Mixture(NamedTuple):
+    """M Gaussians for each of n futures, which the prior's polytope cuts.
+
+    Attributes
+    ----------
+    ln_share, ln_inside : (n, M)
+        The ln of the chance that each is picked; and roughly of its part within the polytope.
+    mean, root : (n, M, k + c) and (n, M, k + c, k + c)
+        The roots are lower triangular, so their first blocks are those of the free parameters alone.
+    cell : (n, M)
+        The cell from whose best values each measures the common parameters; or −1, if it does so from 0.
+    """
+
+    ln_share: Array
+    ln_inside: Array
+    mean: Array
+    root: Array
+    cell: Array
+
+
+class Integrand:
+    """Likelihood × prior of one `source`. `predict` maps values by name to data in units of their noise."""
+
+    def __init__(
+        self,
+        source: Posteriors,
+        guide: Predictive,
+        compression: Compression,
+        predict: Callable[[dict[str, Array]], Array],
+    ) -> None:
+        self.source, self._guide, self._compression = source, guide, compression
+        self._posterior, self._predict = (posterior := guide.posterior), predict
+        self._k, self._c = len(source.prior.names), len(posterior.common)
+        cells, at = posterior.cells, posterior.shares.argmax()
+        common = np.hstack([cells.common_root[at], posterior.unconstrained])
+        self._steps = _STEP * np.append(
+            *(np.linalg.norm(x, axis=1) for x in (cells.spread[at], common))
+        )
+        self._center = cells.common[at, 0]
+        self._flat = np.linalg.pinv(posterior.unconstrained).T / _FLAT
+
+    def mixtures(
+        self, data: Array, starts: Array, fits: int, count: int
+    ) -> Iterator[tuple[Array, Mixture]]:
+        """Some rows of `data` at a time, and their mixtures, with room for `count` points from each.
+
+        Of the `fits` for each row, one begins at that row of `starts`, where that is not NaN.
+        """
+        y = np.ascontiguousarray(((data - self._compression.origin) @ self._compression.matrix).T)
+        terms = self._guide.ln_cut_terms(y).T.clip(-1e300)
+        ln_shares = scipy.special.log_softmax(terms, axis=1)
+        order, ln_inside = np.argsort(-terms), terms - self._guide.ln_terms(y).T
+        ranked = np.exp(np.take_along_axis(ln_shares, order, 1))
+        needed = 1 + (ranked.cumsum(axis=1) < 1 - _LEFT_OUT).sum(axis=1)
+        fits = fits if self._steps.size else 0
+        most = min(needed.max(), _BESIDE_FITS) if fits else needed.max()
+        pieces = 1 + len(data) * count * (most + fits + 8) // _CHUNK
+        for rows in np.array_split(np.argsort(needed), min(pieces, len(data))):
+            cell = order[rows, : min(needed[rows].max(), most)]
+            ln_share, inside = (
+                np.take_along_axis(x[rows], cell, 1) for x in (ln_shares, ln_inside)
+            )
+            ln_share = scipy.special.log_softmax(ln_share, axis=1).clip(IMPOSSIBLE)
+            gain, root = self._linearized
+            away = data[rows, None] - self._guide.response.mean[cell]
+            mean = linalg.times(gain[cell], away)
+            mean[..., : self._k] += self._posterior.cells.mean[cell]
+            mixture = Mixture(ln_share, inside.clip(IMPOSSIBLE), mean, root[cell], cell)
+            if fits:
+                fitted = self._fitted(mixture, data[rows], starts[rows], fits)
+                rest = mixture._replace(ln_share=ln_share + math.log(1 - _FITS_SHARE))
+                mixture = Mixture(*map(np.hstack, zip(rest, fitted, strict=True)))
+            yield rows, mixture
+
+    def terms(self, mixture: Mixture, data: Array, count: int) -> tuple[Array, Array]:
+        """Points φ, shape (n, count, k); and for each the ln of a term, whose mean is Z."""
+        if not self._k:
+            free = np.empty((len(data), 1, 0))
+            return free, self.ln_given(mixture, data, free, count if self._c else 1)
+        free, _, ln_weight = self._drawn(mixture, data, count)
+        ln_proposal = scipy.special.logsumexp(self._at(mixture, free)[0], axis=1)
+        ln_prior = self.source.prior.ln_density(free)
+        terms = self.ln_given(mixture, data, free, 1) + ln_prior + ln_weight - ln_proposal
+        return free, np.fmax(terms, IMPOSSIBLE)
+
+    def ln_given(self, mixture: Mixture, data: Array, free: Array, repeats: int) -> Array:
+        """Estimates of ln ∫ L_today L_probe dc at points φ, shape (n, N, k): (n, N × repeats).
+
+        Each has a point from the mixture and one from about the best fit, weighed by the sum of the two
+        densities.
+        """
+        (n, count, k), c = free.shape, self._c
+        if not c:
+            return self._ln_likelihood(free, data).repeat(repeats, axis=1)
+        ln_terms, z = self._at(mixture, free)
+        means = mixture.mean[:, :, None, k:] + z @ mixture.root[..., k:, :k].mT
+        means += self._measured_from(mixture.cell[..., None], free[:, None])
+        future, point = np.ogrid[:n, :count]
+        fit = laplace(
+            lambda trials, rows: self._residuals(trials, data[rows // count]),
+            free.reshape(n * count, k),
+            means[future, ln_terms.argmax(axis=1), point].reshape(-1, c),
+            self._steps[k:],
+        )
+        ln_shares = scipy.special.log_softmax(ln_terms, axis=1).repeat(repeats, axis=2)
+        best, spread = (x.reshape(n, count, *x.shape[1:]).repeat(repeats, axis=1) for x in fit[1:])
+        means, free = means.repeat(repeats, axis=2), free.repeat(repeats, axis=1)
+        roots, point = mixture.root[..., k:, k:], np.arange(count * repeats)
+
+        uniform = _uniform(data, len(point), 2 + k + c)[..., 1 + k :]
+        which = pick_each(ln_shares.swapaxes(0, 1), uniform[..., 0])
+        x = scipy.special.ndtri(uniform[..., 1:])
+        drawn = means[future, which, point] + linalg.times(roots[future, which], x)
+        whiten, own, terms = np.linalg.inv(roots), np.linalg.inv(spread), []
+        for common in drawn, best - linalg.times(spread, x):
+            ln_each = linalg.ln_normal((common[:, None] - means) @ whiten.mT)
+            ln_each += ln_shares + _ln_size(whiten)[..., None]
+            ln_fit = linalg.ln_normal(linalg.times(own, common - best)) + _ln_size(own)
+            ln_both = np.logaddexp(scipy.special.logsumexp(ln_each, axis=1), ln_fit)
+            terms.append(self._ln_likelihood(np.dstack([free, common]), data) - ln_both)
+        return np.fmax(np.logaddexp(*terms), IMPOSSIBLE)
+
+    def _residuals(self, points: Array, data: Array) -> Array:
+        """Those of today's data and the probe's, for points of shape (n, N, k + c) and data of (n, m)."""
+        shape = points.shape[:2]
+        with np.errstate(all="ignore"):
+            values = self._posterior.named(
+                points.reshape(math.prod(shape), -1 if points.size else 0)
+            )
+            future = self._predict(values).reshape(*shape, -1) - data[:, None]
+            flat = (points[..., self._k :] - self._center) @ self._flat
+            return np.dstack([self.source.fitter.residuals(points), future, flat])
+
+    def _ln_likelihood(self, points: Array, data: Array) -> Array:
+        residuals = self._residuals(points, data)
+        with np.errstate(all="ignore"):
+            return np.fmax(-np.vecdot(residuals, residuals) / 2, 2 * IMPOSSIBLE)
+
+    def _measured_from(self, cell: Array, free: Array) -> Array:
+        """The origin of the common parameters in these cells at these points φ, which broadcast."""
+        shape = np.broadcast_shapes(cell.shape, free.shape[:-1])
+        cell, free = np.broadcast_to(cell, shape), np.broadcast_to(free, (*shape, self._k))
+        found = np.zeros((*shape, self._c))
+        found[cell >= 0] = self._posterior.common_near(cell[cell >= 0], free[cell >= 0])
+        return found
+
+    def _at(self, mixture: Mixture, free: Array) -> tuple[Array, Array]:
+        """The ln of each Gaussian's part of the density at points φ, shape (n, M, N); and their z in it."""
+        whiten = np.linalg.inv(mixture.root[..., : self._k, : self._k])
+        z = (free[:, None] - mixture.mean[:, :, None, : self._k]) @ whiten.mT
+        ln_factor = mixture.ln_share - mixture.ln_inside + _ln_size(whiten)
+        return linalg.ln_normal(z) + ln_factor[..., None], z
+
+    def _drawn(self, mixture: Mixture, data: Array, count: int) -> tuple[Array, Array, Array]:
+        """Points φ, shape (n, count, k); the Gaussian of each; and the ln of its weight within the cuts."""
+        (n, size), k, prior = mixture.cell.shape, self._k, self.source.prior
+        uniform = _uniform(data, count, 1 + k).reshape(n * count, -1)
+        quantiles = (np.arange(count) + uniform[::count, :1]) / count
+        which = pick_each(mixture.ln_share.T[..., None], quantiles)
+        used, place = np.unique((which + size * np.arange(n)[:, None]).ravel(), return_inverse=True)
+        pair = np.divmod(used, size)
+        mean, root = mixture.mean[pair][:, :k], mixture.root[pair][:, :k, :k]
+        if len(prior.limits):
+            z, ln_weight = polytope.draw(*prior.faces(mean, root), place, uniform[:, 1:])
+        else:
+            z, ln_weight = scipy.special.ndtri(uniform[:, 1:]), np.zeros(n * count)
+        free, ln_weight = (
+            mean[place] + linalg.times(root[place], z),
+            ln_weight - mixture.ln_inside[pair][place],
+        )
+        return free.reshape(n, count, k), which, ln_weight.reshape(n, count)
+
+    @cached_property
+    def _linearized(self) -> tuple[Array, Array]:
+        """In each cell, the slopes of the future posterior's mean in the data; and its root."""
+        response, cells, k = self._guide.response, self._posterior.cells, self._k
+        slopes = np.hstack([response.slopes, response.common, _FLAT * response.unconstrained])
+        count, size, m = slopes.shape
+        today = np.zeros((count, k + self._c, size))
+        today[:, :k, :k], today[:, k:, k : k + self._c] = cells.root, cells.common_root
+        today[:, k:, k + self._c :] = _FLAT * self._posterior.unconstrained
+        q, r = np.linalg.qr(np.hstack([slopes.mT, np.tile(np.eye(size), (count, 1, 1))]))
+        root = today @ np.linalg.inv(r)
+        return root @ q[:, :m].mT, linalg.triangular(root.mT).mT
+
+    @cached_property
+    def _candidates(self) -> tuple[Array, Array]:
+        """Points of today's posterior, and the real predictions there."""
+        points, weights = self._posterior.sample(_CANDIDATES)
+        with np.errstate(all="ignore"):
+            found = self._predict(self._posterior.named(points)) - self._compression.origin
+        usable = (weights > 0) & np.isfinite(found.sum(axis=1))
+        return points[usable], found[usable]
+
+    def _fitted(self, cells: Mixture, data: Array, starts: Array, fits: int) -> Mixture:
+        """The real posterior, linearized at the ends of several fits for each future.
+
+        Half of them start where the cells point, and half at the likeliest `_candidates`. All but the
+        first have noise added to their residuals, which spreads them along a ridge as the posterior is.
+        """
+        n, k, d, prior = len(data), self._k, len(self._steps), self.source.prior
+        (points, predicted), half = self._candidates, fits // 2
+        chi2 = np.vecdot(predicted, predicted) - 2 * (data - self._compression.origin) @ predicted.T
+        free, which, _ = self._drawn(cells, data, half)
+        picked = np.arange(n)[:, None], which
+        common = cells.mean[picked][..., k:] + self._measured_from(cells.cell[picked], free)
+        x = np.hstack([points[np.argsort(chi2)[:, :half]], np.dstack([free, common])])
+        x[:, -1] = np.where(np.isnan(starts), x[:, -1], starts)
+
+        # A box counts as a Gaussian of about its width, so that every direction has some curvature.
+        is_boxed = np.isfinite(prior.box[0])
+        standard = np.linalg.inv(np.where(is_boxed, np.diag(3 * prior.scale), prior.root)).T
+
+        def residuals(trials: Array, rows: Array) -> Array:
+            own = (trials[..., :k] - prior.mean) @ standard
+            return np.dstack([self._residuals(trials, data[rows // fits]), own])
+
+        size = residuals(x[:1, :1], np.zeros(1, int)).shape[-1]
+        noise = (
+            np.random.default_rng(0).normal(size=(fits, size)) * np.sign(np.arange(fits))[:, None]
+        )
+        box = np.hstack([prior.box, np.outer([-np.inf, np.inf], np.ones(self._c))])
+        cuts = np.column_stack(
+            [prior.normals, np.zeros((len(prior.limits), self._c)), prior.limits]
+        )
+        region = calculus.Region(box, cuts[: len(cuts) - 2 * is_boxed.sum()])
+        fit = calculus.least_squares(
+            lambda trials, rows: residuals(trials, rows) + noise[rows % fits, None],
+            x.reshape(-1, d),
+            self._steps,
+            region,
+            tolerance=(0.05, 1e-4),
+            rounds=40,
+        )
+        real, slopes = fit.residuals - np.tile(noise, (n, 1)), fit.slopes
+        matrix = linalg.stiffened(slopes @ slopes.mT + np.diag((_STEP / _FLAT / self._steps) ** 2))
+        root = np.linalg.inv(np.linalg.cholesky(matrix[:, ::-1, ::-1])[:, ::-1, ::-1]).mT
+        pull = -linalg.times(root.mT, linalg.times(slopes, real))
+        mean = fit.points + linalg.times(root, pull)
+        # A plane may promise a better fit than there is, so it is believed only as far as noise can explain.
+        ln_mass = _ln_size(root) - (np.vecdot(real, real) - np.vecdot(pull, pull).clip(max=d)) / 2
+        ln_share = scipy.special.log_softmax(ln_mass.reshape(n, fits), axis=1).clip(IMPOSSIBLE)
+        root = root * np.resize([1, 1, 1, 1.5], len(root))[:, None, None]  # for heavier tails
+        distances = prior.faces(mean[:, :k], root[:, :k, :k])[1]
+        ln_inside = scipy.special.log_ndtr(distances.min(axis=1, initial=np.inf))
+        shaped = (x.reshape(n, fits, *x.shape[1:]) for x in (ln_inside, mean, root))
+        return Mixture(ln_share + math.log(_FITS_SHARE), *shaped, np.full((n, fits), -1))
+
+
+def _uniform(data: Array, count: int, dimensions: int) -> Array:
+    """Evenly spread points for each row of data, each set shifted at random so that errors average out."""
+    shifts = np.random.default_rng(data[0].copy().view(np.uint32)).random(
+        (len(data), 1, dimensions)
+    )
+    return (polytope.even_points(count, dimensions) + shifts) % 1
+
+
+def _ln_size(triangular: Array) -> Array:
+    return np.log(np.abs(triangular.diagonal(axis1=-2, axis2=-1))).sum(axis=-1)
