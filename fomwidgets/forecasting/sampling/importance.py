@@ -91,7 +91,8 @@ class Integrand:
         y = np.ascontiguousarray(((data - self._compression.origin) @ self._compression.matrix).T)
         terms = self._guide.ln_cut_terms(y).T.clip(-1e300)
         ln_shares = scipy.special.log_softmax(terms, axis=1)
-        order, ln_inside = np.argsort(-terms), terms - self._guide.ln_terms(y).T
+        ln_inside = np.where(terms > -1e300, terms - self._guide.ln_terms(y).T, 0)
+        order = np.argsort(-terms)
         ranked = np.exp(np.take_along_axis(ln_shares, order, 1))
         needed = 1 + (ranked.cumsum(axis=1) < 1 - _LEFT_OUT).sum(axis=1)
         fits = fits if self._steps.size else 0
@@ -102,12 +103,12 @@ class Integrand:
             ln_share, inside = (
                 np.take_along_axis(x[rows], cell, 1) for x in (ln_shares, ln_inside)
             )
-            ln_share = scipy.special.log_softmax(ln_share, axis=1).clip(IMPOSSIBLE)
+            ln_share = scipy.special.log_softmax(ln_share, axis=1)
             gain, root = self._linearized
             away = data[rows, None] - self._guide.response.mean[cell]
             mean = linalg.times(gain[cell], away)
             mean[..., : self._k] += self._posterior.cells.mean[cell]
-            mixture = Mixture(ln_share, inside.clip(IMPOSSIBLE), mean, root[cell], cell)
+            mixture = Mixture(ln_share, inside, mean, root[cell], cell)
             if fits:
                 fitted = self._fitted(mixture, data[rows], starts[rows], fits)
                 rest = mixture._replace(ln_share=ln_share + math.log(1 - _FITS_SHARE))
@@ -206,10 +207,8 @@ class Integrand:
             z, ln_weight = polytope.draw(*prior.faces(mean, root), place, uniform[:, 1:])
         else:
             z, ln_weight = scipy.special.ndtri(uniform[:, 1:]), np.zeros(n * count)
-        free, ln_weight = (
-            mean[place] + linalg.times(root[place], z),
-            ln_weight - mixture.ln_inside[pair][place],
-        )
+        free = mean[place] + linalg.times(root[place], z)
+        ln_weight -= mixture.ln_inside[pair][place]
         return free.reshape(n, count, k), which, ln_weight.reshape(n, count)
 
     @cached_property
@@ -281,7 +280,7 @@ class Integrand:
         mean = fit.points + linalg.times(root, pull)
         # A plane may promise a better fit than there is, so it is believed only as far as noise can explain.
         ln_mass = _ln_size(root) - (np.vecdot(real, real) - np.vecdot(pull, pull).clip(max=d)) / 2
-        ln_share = scipy.special.log_softmax(ln_mass.reshape(n, fits), axis=1).clip(IMPOSSIBLE)
+        ln_share = scipy.special.log_softmax(ln_mass.reshape(n, fits), axis=1)
         root = root * np.resize([1, 1, 1, 1.5], len(root))[:, None, None]  # for heavier tails
         distances = prior.faces(mean[:, :k], root[:, :k, :k])[1]
         ln_inside = scipy.special.log_ndtr(distances.min(axis=1, initial=np.inf))

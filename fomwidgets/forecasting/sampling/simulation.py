@@ -25,7 +25,7 @@ from fomwidgets.forecasting.sampling.outcomes import Outcomes
 from fomwidgets.forecasting.sampling.response import impossible
 from fomwidgets.posterior import polytope
 from fomwidgets.posterior.cells import pick_each
-from fomwidgets.posterior.refinement import SKEWED, Posteriors
+from fomwidgets.posterior.refinement import Posteriors
 
 # The fits and the points for an evidence, at each stage until its error is within the tolerance.
 _STAGES, _FIRST_FITS = ((0, 32), (0, 256), (8, 256), (32, 2048)), 2
@@ -82,7 +82,7 @@ class Simulation(Futures):
             Integrand(side.source, side.predictive, self.compression, self._predict)
             for side in self._sides
         ]
-        self.check, self.is_trusted = None, True
+        self.check, self.typical, self.is_trusted = None, 0.0, True
         self._first_noise = self.dimensions + len(today.posteriors[0].common)
         self.dimensions = self._first_noise + len(self.compression.origin)
         self.microseconds = 200 + 10 * self.microseconds
@@ -136,7 +136,7 @@ class Simulation(Futures):
         weights, ln_prior = weights * np.isfinite(ln_l), source.prior.ln_density(free)
         ln_l = np.where(weights > 0, ln_l, posterior.ln_density(free) - ln_prior)
         if x.size and source.accuracy.skew:
-            trials, ln_proposal = _trials(x, is_skewed=source.accuracy.skew > SKEWED)
+            trials, ln_proposal = _trials(x, is_skewed=source.accuracy.is_rough)
             points = free[:, None].repeat(trials.shape[1], 1), common[:, None] + trials @ root.mT
             terms = source.fitter.ln_posterior(np.dstack(points)).clip(IMPOSSIBLE) - ln_proposal
             x = trials[np.arange(len(x)), pick_each(terms.T, draws.uniform[self._first_noise - 1])]
