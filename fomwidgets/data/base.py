@@ -135,10 +135,6 @@ class Data:
         """With these matrices of probes, the problem in the named parameters that have no `shared` prior."""
         raise NotImplementedError
 
-    def check_simulable(self, analysis: Analysis) -> None:
-        """Refuse if a full simulation cannot call the real likelihood."""
-        raise InputError("simulate=True needs today(...) or a Fisher as today's data, not a chain.")
-
     def recorded(self, analysis: Analysis, sources: Callable[[], list[Posteriors]]) -> Any:
         """What a result writes down in place of these data. `sources` gives the posteriors that it used."""
         return self

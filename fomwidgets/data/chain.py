@@ -162,8 +162,6 @@ class ChainFit(Matrix):
             return super().marginal(analysis)
         return analysis.cache(Fitted, self.shape, self.probe, analysis.named)
 
-    check_simulable = Data.check_simulable
-
 
 @dataclass(eq=False)
 class MatchedChain(ChainFit):

@@ -92,9 +92,6 @@ class Matrix(Data):
         pull = pull[:, :k] - linalg.times(information[:, :k, k:], follow)
         return Reduced(before, pull, after - before)
 
-    def check_simulable(self, analysis: Analysis) -> None:
-        """A matrix is its own real likelihood."""
-
 
 def _settled(given: Probe, tested: Names, named: Names, held: Items) -> Probe:
     """The plain matrix, in terms of the parameters that the models name."""

@@ -192,12 +192,6 @@ class ResidualData(Data):
             RoughSquares if self.is_rough or are_few else LeastSquares, self, names
         )
 
-    def check_simulable(self, analysis: Analysis) -> None:
-        if self.is_rough and analysis.marginal.common:
-            raise InputError(
-                "To simulate on your own function, give every one of its parameters a prior in the models."
-            )
-
     def _check_unchanged(self) -> None:
         for called in self.functions:
             called.function.check_unchanged()

@@ -38,9 +38,9 @@ class Outcomes:
     weights: Array
     _ln_prior: Array
     _parameters: Callable[[], dict[str, Array]]
-    _ln_likelihood: Callable[[], Array] | None = None  # of the data at the truth, times today's Z
-    _predictives: Sequence[Predictive] = ()
-    _data: Array | None = None
+    _ln_likelihood: Callable[[], Array]  # of the data at the truth, times today's Z
+    _predictives: Sequence[Predictive]
+    _data: Array
 
     @property
     def parameters(self) -> dict[str, Array]:
@@ -60,15 +60,11 @@ class Outcomes:
     @property
     def information_gain(self) -> Array:
         """ln p(data | truth) − ln p(data), whose mean is the information gained, in nats."""
-        if self._ln_likelihood is None:
-            raise _only_evidences()
         ln_total = np.logaddexp.reduce(self.ln_evidence + self._ln_prior[:, None])
         return self._ln_likelihood() - ln_total
 
     def upper_limit(self, name: str, level: float = 0.95) -> Array:
         """The limit on a parameter that each future would give, marginalized over the models."""
-        if self._data is None:
-            raise _only_evidences()
         free = dict.fromkeys(n for one in self._predictives for n in one.posterior.prior.names)
         name = name if name in free else standard_name(name)
         if any(
@@ -121,9 +117,3 @@ def _extent(
     low = (mean - reach).min(axis=0, where=counts, initial=np.inf)
     high = (mean + reach).max(axis=0, where=counts, initial=-np.inf)
     return low.clip(*prior.box[:, axis]), high.clip(*prior.box[:, axis])
-
-
-def _only_evidences() -> InputError:
-    return InputError(
-        "A full simulation gives only evidences. For this utility, leave simulate= out."
-    )

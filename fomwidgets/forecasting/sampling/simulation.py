@@ -41,10 +41,9 @@ _LOST = 1e-5  # a model with less probability than this plays no part in a limit
 class SimulatedOutcomes(Outcomes):
     """`Outcomes` whose limits come from the real future posteriors."""
 
-    _limit: Callable[[Array, str, float], Array] | None = None
+    _limit: Callable[[Array, str, float], Array]
 
     def upper_limit(self, name: str, level: float = 0.95) -> Array:
-        assert self._limit is not None
         return self._limit(self.probabilities, name, level)
 
 
@@ -115,7 +114,9 @@ class Simulation(Futures):
             np.log(probabilities),
             values.copy,
             ln_likelihood,
-            _limit=partial(self._upper_limit, futures),
+            (),
+            data,
+            partial(self._upper_limit, futures),
         )
 
     def ln_evidences(self, data: Array, truth: int) -> Array:
