@@ -115,7 +115,9 @@ class _Peaks(NamedTuple):
         return np.linalg.norm(self.whitened(common), axis=-1)
 
     def ln_density(self, common: Array) -> Array:
-        return -(self.distance(common) ** 2) / 2 - np.linalg.slogdet(self.root)[1][:, None]
+        """That of a heavy-tailed law, up to a constant, so that it shares out the draws smoothly."""
+        power = 4 + self.center.shape[1] / 2
+        return -power * np.log1p(self.distance(common) ** 2 / 8) - np.linalg.slogdet(self.root)[1][:, None]
 
 
 def _climbed(
@@ -128,8 +130,9 @@ def _climbed(
             break
         fit = quadratic(halved(of[rows], peaks.at(rows).placed(nodes(c)[: needed(c)] / 2)), c)
         curvatures, axes = np.linalg.eigh(4 * fit.curvature)
-        curvatures = np.abs(curvatures).clip(0.1, 100)
-        move = -linalg.times(axes, linalg.times(axes.mT, 2 * fit.slope) / curvatures)
+        is_saddle, curvatures = curvatures < -0.1, np.abs(curvatures).clip(0.1, 100)
+        along = -linalg.times(axes.mT, 2 * fit.slope) / curvatures
+        move = linalg.times(axes, along + is_saddle * np.copysign(1, along))
         length = np.linalg.norm(move, axis=1)
         center[rows] += linalg.times(root[rows], move / (length[:, None] / _FARTHEST).clip(1))
         root[rows] = root[rows] @ (axes / np.sqrt(curvatures)[:, None]) @ axes.mT
