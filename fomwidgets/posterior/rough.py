@@ -7,7 +7,7 @@ gives the integral, mean and covariance. Every point gets the same draws, so the
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +20,7 @@ from fomwidgets.posterior.cells import needed, nodes, quadratic
 from fomwidgets.posterior.marginal import LeastSquares, Profile
 
 _ROUNDS, _SETTLED, _FARTHEST = 20, 0.1, 4.0  # a move, in σ
+_STRIDES = np.array([1, 0, 0.3, 4])  # as multiples of Newton's step
 _APART = 1.0  # in σ: peaks that are nearer are one
 _HOPELESS = -1e4  # a ln L that needs no care
 _NUMBERS = 2**22  # that are held at once
@@ -31,9 +32,12 @@ class RoughSquares(LeastSquares):
     is_laplace = False
 
     def profile(self, points: Array, guess: Array) -> Profile:
-        found = super().profile(points, guess)
         if not (c := len(self.common)):
-            return found
+            return super().profile(points, guess)
+        # Along a curved ridge, a guess from the tangent may be far worse than none.
+        starts = np.stack(np.broadcast_arrays(guess, self.start), axis=1)
+        nearer = _halved(self.residuals, points, slice(None), starts).argmin(axis=1)
+        found = super().profile(points, starts[np.arange(len(points)), nearer])
         # Where least squares finds no curvature, start from a hundred times the usual error.
         whiten = np.linalg.inv(found.root)
         root = np.linalg.inv(
@@ -51,6 +55,16 @@ class RoughSquares(LeastSquares):
         return found
 
 
+def _halved(
+    residuals: Callable[[Array], Array], points: Array, rows: Array | slice, common: Array
+) -> Array:
+    """χ²/2 at these rows of the named `points`, each with some `common` values, shape (N, trials, c)."""
+    named = np.broadcast_to(points[rows, None], (*common.shape[:2], points.shape[1]))
+    with np.errstate(all="ignore"):
+        found = residuals(np.concatenate([named, common], axis=-1))
+        return np.fmin(np.vecdot(found, found), 1e12) / 2
+
+
 def _block(
     residuals: Callable[[Array], Array], points: Array, center: Array, root: Array, middle: Array
 ) -> Profile:
@@ -59,14 +73,7 @@ def _block(
     A curved ridge may cross a point's plane twice, on either side of the data's own peak, the `middle`.
     So a second peak is sought from the first one's mirror images about that.
     """
-    c, rows = center.shape[1], np.arange(len(points))
-
-    def halved(rows: Array, common: Array) -> Array:
-        named = np.broadcast_to(points[rows, None], (*common.shape[:2], points.shape[1]))
-        with np.errstate(all="ignore"):
-            found = residuals(np.concatenate([named, common], axis=-1))
-            return np.fmin(np.vecdot(found, found), 1e12) / 2
-
+    c, rows, halved = center.shape[1], np.arange(len(points)), partial(_halved, residuals, points)
     first = _climbed(halved, rows, center, root)
     flips = np.unique(np.vstack([np.zeros(c), np.eye(c), np.ones(c)]), axis=0)
     images = first.center[:, None] + 2 * flips * (middle - first.center)[:, None]
@@ -117,7 +124,10 @@ class _Peaks(NamedTuple):
     def ln_density(self, common: Array) -> Array:
         """That of a heavy-tailed law, up to a constant, so that it shares out the draws smoothly."""
         power = 4 + self.center.shape[1] / 2
-        return -power * np.log1p(self.distance(common) ** 2 / 8) - np.linalg.slogdet(self.root)[1][:, None]
+        return (
+            -power * np.log1p(self.distance(common) ** 2 / 8)
+            - np.linalg.slogdet(self.root)[1][:, None]
+        )
 
 
 def _climbed(
@@ -134,7 +144,10 @@ def _climbed(
         along = -linalg.times(axes.mT, 2 * fit.slope) / curvatures
         move = linalg.times(axes, along + is_saddle * np.copysign(1, along))
         length = np.linalg.norm(move, axis=1)
-        center[rows] += linalg.times(root[rows], move / (length[:, None] / _FARTHEST).clip(1))
+        # A stencil that is too wide or too narrow misjudges the step, so take the best of several.
+        steps = _STRIDES[:, None] * (move / (length[:, None] / _FARTHEST).clip(1))[:, None]
+        trials = peaks.at(rows).placed(steps)
+        center[rows] = trials[np.arange(len(rows)), halved(of[rows], trials).argmin(axis=1)]
         root[rows] = root[rows] @ (axes / np.sqrt(curvatures)[:, None]) @ axes.mT
         rows = rows[np.maximum(length, np.abs(np.log(curvatures)).max(axis=1)) > _SETTLED]
     return peaks
