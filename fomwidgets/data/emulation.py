@@ -159,7 +159,10 @@ def taught(
                 break
         else:
             found = {key: x.tested(points[key]) for key, x in left.items()}
-            errors = [sum(x) for x in zip(*(errors for _, errors in found.values()), strict=True)]
+            errors = [
+                np.sum(x, axis=0)
+                for x in zip(*(errors for _, errors in found.values()), strict=True)
+            ]
             worst, tests = max(np.sqrt(np.mean(x**2)) for x in errors), tests + 1
             if worst < _GOOD or (tests == _TESTS and worst < _WORST):
                 each = sorted(math.hypot(x.mean(), x.std() / math.sqrt(len(x))) for x in errors)

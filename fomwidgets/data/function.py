@@ -227,6 +227,9 @@ def highest(function: Function, is_slow: bool) -> Peak:
             "fairly well."
         )
     first, deep = _climbed(function, function.start, is_slow), 12 + len(function.start) / 2
+    # So far away, a peak that is no higher is most often the same one again, with another sign or phase.
+    for far in () if is_slow else _other_peaks(function, first, is_slow, is_far=True):
+        first = far if far.top > first.top + deep / 2 else first
     peaks = [first, *_other_peaks(function, first, is_slow)]
     best = max(peaks, key=lambda x: x.top - 0.01 * (x is not first))
     for other in peaks:
@@ -250,16 +253,23 @@ def highest(function: Function, is_slow: bool) -> Peak:
     return best
 
 
-def _other_peaks(function: Function, peak: Peak, is_slow: bool) -> Iterator[Peak]:
-    """Try points far and wide, and climb from those that fit much better than this peak would have it."""
+def _other_peaks(
+    function: Function, peak: Peak, is_slow: bool, is_far: bool = False
+) -> Iterator[Peak]:
+    """Try points all around, and climb from those that fit much better than this peak would have it.
+
+    If `is_far`, they range over several times each parameter's size, and the best are climbed from.
+    """
     n, box, effort = len(peak.point), function.box, 1 if is_slow else 4
-    around = peak.point + np.outer([-_SCOUTED, _SCOUTED], peak.errors)
-    low, high = np.where(np.isfinite(box), box, around)
+    span = np.maximum(_SCOUTED * peak.errors, 3 * is_far * np.abs(peak.point))
+    low, high = np.where(np.isfinite(box), box, peak.point + np.outer([-1, 1], span))
     points = low + (high - low) * scipy.stats.qmc.Halton(n, rng=0).random((16 + 4 * n) * effort**2)
-    u, ratios = peak.whitened(points), np.empty(0)
+    u, chi2 = peak.whitened(points), np.full(len(points), np.inf)
     with suppress(InputError):  # it need not work so far out
-        ratios = Called(function, peak).chi2(points) / np.maximum(np.vecdot(u, u), 49 + 2 * n)
-    for row in np.argsort(ratios)[: min(2 * effort, (ratios < 0.5).sum())]:
+        chi2 = Called(function, peak).chi2(points)
+    ratios = chi2 / np.maximum(np.vecdot(u, u), 49 + 2 * n)
+    order = np.argsort(chi2 if is_far else ratios)
+    for row in order[ratios[order] < 0.5][: 2 * effort]:
         with suppress(InputError), np.errstate(all="ignore"):
             yield _climbed(function, points[row], is_slow)
 

@@ -142,7 +142,7 @@ def of_function(called: Called, depth: float, is_rough: bool) -> Likelihood:
     limits = np.where(
         np.isfinite(box), box, peak.point + np.outer([-50, 50], peak.errors)
     ).T.tolist()
-    reached = called.reached(depth).any(axis=0)
+    reached = np.logical_or(*called.reached(depth))
     return Likelihood(
         names,
         peak.point,
