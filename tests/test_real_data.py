@@ -126,6 +126,14 @@ def test_what_an_exact_result_offers_works_on_a_default_one():
     )
 
 
+@pytest.mark.parametrize("name", ["Euclid GCsp optimistic", "LSST Y1 WL", "LSST Y10 clusters"])
+def test_a_plain_matrix_bends_with_the_growth_of_structure(name):
+    entry = fw.catalogue()[name]
+    probes = {"entry": entry, "plain": fw.Fisher(entry.names, entry.matrix, entry.centers)}
+    found = fw.forecast(probes, current=fw.today("desi-dr2+planck"), models="mirage", draws=1024)
+    assert np.ptp(found.decisiveness.values) < 0.02
+
+
 def test_a_matrix_that_no_survey_would_give_states_a_larger_error():
     rng, names = np.random.default_rng(1), ["omegam", "h", "w0", "wa"]
     made_up = fw.Fisher.from_slopes(names, rng.normal(size=(2, 4)) / [0.002, 0.004, 0.03, 0.1])
