@@ -446,9 +446,14 @@ def test_a_model_may_name_what_a_chain_held():
 @pytest.mark.parametrize("order", [1, -1])
 def test_an_own_w_on_a_name_or_a_sum(order):
     steps = fw.Model("steps", {"s": fw.Uniform(-1, 1)}, w=lambda a, s: -1 + s * (a > 0.9))
+    ramp = fw.Model("ramp", {"s": fw.Uniform(-1, 1)}, w=lambda a, s: -1 + s * a**8)
     a, b = (real(), fw.today("union3"))[::order]
-    expected = answer(entry("DESI final"), fw.today("desi-dr2+cmb+union3"), [LCDM, steps])
-    assert_same(answer(entry("DESI final"), a + b, [LCDM, steps]), expected)
+    named = fw.today("desi-dr2+cmb+union3")
+    expected = answer(entry("DESI final"), named, [LCDM, ramp])
+    assert_same(answer(entry("DESI final"), a + b, [LCDM, ramp]), expected)
+    for data in named, a + b:  # the step lies between the knots of these supernovae
+        with pytest.raises(fw.InputError, match=r"misses the features .* by 0\.08"):
+            answer(entry("DESI final"), data, [LCDM, steps])
 
 
 # Priors

@@ -166,7 +166,7 @@ class LeastSquares(Marginal):
                 raise InputError(
                     f"These supernovae are compressed to a smooth curve, which misses the features of the "
                     f"w(a) of model {model.name!r} by {miss:.2g}σ; the limit is {_MOST_UNRESOLVED}σ. Read a "
-                    "release of up to 28 bins, such as Union3's, with read_distances(), which keeps it whole."
+                    "binned release, of up to 28 rows, with read_distances(), which keeps it whole."
                 )
         limits = self.likelihood.outside(own) if self.likelihood.outside else {}
         shares = {limit: weights @ beyond for limit, beyond in limits.items()}
