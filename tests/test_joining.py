@@ -155,3 +155,16 @@ def test_the_table_has_the_odds_of_a_forecast_and_is_a_command(capsys, tmp_path)
     assert main(["evidence", "-o", str(tmp_path / "table.nc")]) == 2
     assert main(["forecast", "--current", "desi-dr2+cmb+pantheon+"]) == 2
     assert "read_distances" in capsys.readouterr().err
+
+
+def test_the_three_numbers_and_h0_judge_a_constant_w():
+    data = fw.today("cmb") + fw.Fisher.from_errors(["h"], [0.01], [0.73])
+    models = fw.questions()["constant w"].models
+    w = np.linspace(-1.4, -1, 21)
+    fits = [fw.best_fit(data, fw.Model("fixed", {"w0": x, "wa": 0})) for x in w]
+    marginal = np.exp([-(x.chi2 + np.linalg.slogdet(x.gaussian.matrix)[1]) / 2 for x in fits])
+    prior = np.exp(-((w + 1) ** 2) / 2) / np.sqrt(2 * np.pi)
+    expected = np.log(marginal[-1] / np.trapezoid(marginal * prior, w))
+    assert fw.evidence_table({"both": data}, models).ln_b01.item() == pytest.approx(
+        expected, abs=0.03
+    )

@@ -264,7 +264,20 @@ class _Residuals:
         late = points[..., : len(background.WITH_NEFF)]
         predicted = self.measurements.predict(late, self.massive, history=history)
         residuals = (predicted - self.data) @ self.measurements.whitening.T
-        if not self.spectra:
+        if "theta*" not in self.measurements.quantities:
             return residuals
+        if not self.spectra:
+            excess = _early_excess(late) if history is None else np.zeros(late.shape[:-1])
+            return np.concatenate([residuals, excess[..., None]], axis=-1)
         theta_star = predicted[..., self.measurements.quantities.index("theta*")]
         return np.concatenate([residuals, self.spectra(points, theta_star)], axis=-1)
+
+
+def _early_excess(points: Array) -> Array:
+    """A residual that is zero unless dark energy outweighs matter at recombination.
+
+    The real CMB rules that out, but its three numbers can be matched there a second time, at w ≈ 0.03.
+    """
+    ommh2, _, h, _, w0, wa = np.moveaxis(points[..., :6], -1, 0)
+    today = (h**2 / ommh2 - 1).clip(1e-30)
+    return 10 * (np.log(today) - 3 * (w0 + wa) * np.log(background.PIVOT) - 3 * wa).clip(0)
