@@ -1,5 +1,6 @@
 """`Likelihood.from_function`, against grids, closed forms and a nested sampler."""
 
+import pickle
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -212,3 +213,16 @@ def test_a_second_peak_is_not_passed_over(other, bounds):
 
     with pytest.raises(fw.InputError, match="and another near"):
         fw.Likelihood.from_function(["a", "b"], two, start=[1, 1], bounds=bounds)
+
+
+def test_an_emulated_lambda_can_be_sent_to_a_worker():
+    class Pickling(ThreadPoolExecutor):
+        def submit(self, *call):
+            return super().submit(*pickle.loads(pickle.dumps(call)))
+
+    mine = fw.Likelihood.from_function(["a", "b"], lambda x: curved(x), [0, 1], emulate=True)
+    models = [fw.Model("null", {"a": 0}), fw.Model("free", {"a": fw.Normal(0, 2)})]
+    options = {"current": mine, "models": models, "draws": 256}
+    with Pickling(1) as pool:
+        found = fw.forecast(PROBE, **options, executor=pool)
+    assert found.decisiveness.item() == fw.forecast(PROBE, **options).decisiveness.item()

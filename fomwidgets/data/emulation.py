@@ -91,6 +91,13 @@ class Emulated(Called):
         gaps = np.abs(self.function.box - [extent.min(0), extent.max(0)])
         return gaps < 0.1 * np.ptp(extent, axis=0)
 
+    def drop_code(self) -> None:
+        """Let go of the user's function, so that even a lambda's emulator can be sent to a worker."""
+        function = copy.copy(self.function)
+        function.function = None
+        first = Called(function, self.lessons.first.peak)
+        vars(self).update(function=function, lessons=self.lessons._replace(first=first))
+
     def deepened(self, chi2: float) -> Called:
         """The function, known well beyond this χ²; or known twice as deep, if that is less."""
         if (needed := chi2 + _BEYOND + 2 * len(self.peak.point)) <= self.depth:
@@ -167,6 +174,8 @@ def taught(
             if worst < _GOOD or (tests == _TESTS and worst < _WORST):
                 each = sorted(math.hypot(x.mean(), x.std() / math.sqrt(len(x))) for x in errors)
                 vars(data)["error"] = math.hypot(*each[-2:])
+                for emulator in left.values():
+                    emulator.drop_code()
                 return data
             now |= {
                 key: x if tests < _TESTS else _unlearnt(x.lessons) for key, (x, _) in found.items()

@@ -98,6 +98,8 @@ class Function:
 
     def check_unchanged(self) -> None:
         """Refuse a function that is no longer the one whose peak was found."""
+        if self.function is None:
+            return
         if np.abs(self._at(self._witnesses) - self._seen).max() > self._noise:
             raise InputError(
                 f"{self.what} gives other values than it did, perhaps since a constant that it reads "
