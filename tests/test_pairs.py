@@ -60,8 +60,9 @@ B = {
 
 
 def is_possible(row):
-    """A correlation needs a second Normal prior."""
-    return row["prior"] != "correlated" or row["b"] == "free" or row["n"] == "normal"
+    """A correlation needs a second Normal prior, and a `Model` takes no cut on a LogUniform one."""
+    has_partner = row["prior"] != "correlated" or row["b"] == "free" or row["n"] == "normal"
+    return has_partner and (row["prior"], row["cut"]) != ("log", "cut")
 
 
 def pairs_in(row):
@@ -70,7 +71,8 @@ def pairs_in(row):
 
 def every_pair():
     options = [[(name, x) for x in values] for name, values in FEATURES.items()]
-    return [pair for two in itertools.combinations(options, 2) for pair in itertools.product(*two)]
+    pairs = (pair for two in itertools.combinations(options, 2) for pair in itertools.product(*two))
+    return [pair for pair in pairs if pair != (("prior", "log"), ("cut", "cut"))]
 
 
 def covering_array(seed):
@@ -221,7 +223,11 @@ class Toy:
             truth=None if truth is None else {"rival": truth},
             significance=asked,
             simulate=row["method"] == "simulate",
-            draws=512 if row["method"] == "simulate" else None,
+            draws=256
+            if row["utility"] == "limit"
+            else 512
+            if row["method"] == "simulate"
+            else None,
         ).squeeze()
 
     # The grid's answer.
@@ -370,12 +376,14 @@ class Toy:
         kind, (_, points, noise) = self.row["significance"], self.futures(rival, 2, count=64)
         if kind != "posterior":
             points = self.fitted(self.rival | (self.values if kind == "values" else {}))[0]
-        sigma = delta = self.delta_chi2(self.predicted(points) + noise).clip(0)
-        if self.row["b"] == "free":
-            dof = [2, 1] if self.row["prior"] == "edge" else [2]
-            sigma = stats.norm.isf(np.mean([stats.chi2.sf(delta, x) for x in dof], axis=0) / 2) ** 2
-        medians = np.median(np.sqrt(sigma).reshape(REPLICATES, -1), axis=1)
-        return np.median(np.sqrt(sigma)), stats.sem(medians)
+        delta = self.delta_chi2(self.predicted(points) + noise).clip(0)
+        sigma = np.sqrt(delta)
+        if (
+            self.row["b"] == "free"
+        ):  # two-sided; but on an edge one-sided, with one degree fewer half the time
+            p = stats.chi2.sf(delta, 2) + stats.chi2.sf(delta, 1) * (self.row["prior"] == "edge")
+            sigma = stats.norm.isf(p.clip(max=1) / 2)
+        return np.median(sigma), stats.sem(np.median(sigma.reshape(REPLICATES, -1), axis=1))
 
     def right(self):
         """Each number of the forecast, and its error."""

@@ -15,10 +15,10 @@ from fomwidgets.core.errors import Caution, InputError, about, quoted, unknown
 from fomwidgets.core.linalg import Array
 from fomwidgets.core.models import Model
 from fomwidgets.core.parameters import CONVERTIBLE, HELD_BY_DEFAULT, Names, sets_scale, varies
-from fomwidgets.core.priors import Uniform, is_within
+from fomwidgets.core.priors import LogUniform, Normal, Uniform, is_within
 from fomwidgets.core.probe import Probe, Unmodelled, check_models, with_held
 from fomwidgets.core.record import Missing
-from fomwidgets.core.ties import TiedRange
+from fomwidgets.core.ties import TiedRange, logarithm
 from fomwidgets.cosmology.physics.cmb_matrices import with_dark_energy
 from fomwidgets.cosmology.physics.plain_matrices import Rematched, bent
 from fomwidgets.cosmology.surveys.catalogue import Catalogue
@@ -337,8 +337,22 @@ class Problem(Analysis):
             if isinstance(source, Chain):
                 if not model.priors:
                     raise InputError("That model fixes every parameter. Give values, not a chain.")
-                return source.rename(self.spelt(source.names)).keep(*model.priors)
+                return _as_integrated(source.rename(self.spelt(source.names)), model)
             given = Model(name, source).renamed(self.spelt(source)).parameters
             if strange := given.keys() - {*self.origin, *model.parameters}:
                 raise unknown("parameter that some model frees:", min(strange), self.origin)
-            return self.data.with_flat_priors(model.updated(given))
+            unpaired = {name for name, x in given.items() if not isinstance(x, Normal)}
+            kept = {pair: x for pair, x in model.correlations.items() if unpaired.isdisjoint(pair)}
+            return self.data.with_flat_priors(replace(model, correlations=kept).updated(given))
+
+
+def _as_integrated(chain: Chain, model: Model) -> Chain:
+    """A chain's columns for a model's free parameters, with logarithms where the prior is flat in those."""
+    columns = dict(chain.keep(*model.priors).samples)
+    for name in (name for name, prior in model.priors.items() if isinstance(prior, LogUniform)):
+        if columns[name].min() <= 0:
+            raise InputError(
+                f"A LogUniform prior needs {name!r} above 0. Leave out the other rows."
+            )
+        columns[logarithm(name)] = np.log(columns.pop(name))
+    return Chain(columns, chain.weights)
