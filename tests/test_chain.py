@@ -289,3 +289,33 @@ def test_our_own_runs_are_compared_only_where_that_is_right():
     joined = fw.Model("joined", cpl.parameters, correlations={("w0", "wa"): -0.9})
     with pytest.raises(fw.InputError, match="cuts or correlations"):
         fw.forecast(PROBE, current=fw.sample(fw.today("desi-dr2+cmb"), joined).against(simple))
+
+
+def box_models(**shared):
+    return [fw.Model("null", {"x": 0} | shared), fw.Model("box", {"x": Uniform(-9, 9)} | shared)]
+
+
+def test_a_narrow_peak_at_the_null_is_not_smoothed_away():
+    chain = fw.Chain({"x": Z[0] * np.where(Z[1] > 1.7, 0.02, 1)}, bounds={"x": (-9, 9)})
+    with pytest.raises(fw.InputError, match="a peak or a dip at 'x = 0'"):
+        fw.forecast(fw.Fisher.from_errors(["x"], [0.3]), current=chain, models=box_models())
+
+
+def test_a_skewed_nuisance_must_be_named_if_a_probe_measures_it():
+    chain = fw.Chain({"x": Z[0], "n": np.abs(Z[1])}, bounds={"x": (-9, 9), "n": (0, 9)})
+    blind, probe = fw.Fisher.from_errors(["x"], [0.1]), fw.Fisher(["x", "n"], np.full((2, 2), 100))
+    assert fw.forecast(blind, current=chain, models=box_models()).decisiveness >= 0
+    with pytest.raises(fw.InputError, match="measures 'n', whose samples are far from Gaussian"):
+        fw.forecast(probe, current=chain, models=box_models())
+    real, named = fw.Fisher.from_errors(["x", "n"], [1, 1], [0, 0]), box_models(n=Uniform(0, 9))
+    assert_close(*(fw.forecast(probe, current=x, models=named) for x in (chain, real)))
+
+
+def test_a_tied_models_own_run_serves_the_models_along_its_tie():
+    now, (lcdm, thawing) = fw.today("desi-dr2+cmb"), fw.questions()["thawing"].models
+    chain, probe = fw.sample(now, thawing), fw.catalogue()["DESI final"]
+    result, real = (fw.forecast(probe, current=x, models="thawing") for x in (chain, now))
+    assert_close(result, real)
+    xr.testing.assert_allclose(fw.forecast(**vars(question_of(result))), result, atol=1e-9)
+    with pytest.raises(fw.InputError, match="says nothing of model"):
+        fw.forecast(probe, current=chain, models=[lcdm, thawing, DARK_ENERGY[1]])

@@ -301,3 +301,28 @@ def test_the_four_public_runs_of_cobaya_are_too_short(public_data, capsys):
     ]
     assert main(["compare", *map(str, roots)]) == 2
     assert "about 3 times as long" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("height", "k", "repeats"), [(3, 1, 1), (-0.8, 1, 1), (3, 1, 5), (3, 2, 1)]
+)
+def test_a_narrow_peak_or_dip_at_the_null_is_counted(height, k, repeats):
+    rng, width = np.random.default_rng(3), 0.03
+    x = rng.normal(size=(2, 200_000))
+    factor = 1 + height * np.exp(-((x[0] / width) ** 2) / 2)
+    x = x[:, rng.random(len(factor)) * factor.max() < factor].repeat(repeats, axis=1)
+    chain = fw.Chain(
+        {"a": x[0], "b": x[1]}, bounds=dict.fromkeys("ab", (-9, 9)), markov=repeats > 1
+    )
+    total = 1 + height * width / np.hypot(1, width)
+    expected = np.log((1 + height) / total) + k * np.log(18 / np.sqrt(2 * np.pi))
+    ln_b01, error = fw.savage_dickey(chain, dict.fromkeys("ab"[:k], 0))
+    assert abs(ln_b01 - expected) < 3 * error < 0.5
+
+
+def test_a_spike_at_the_null_is_refused_but_rounding_is_not_one():
+    x, bounds = np.random.default_rng(4).normal(size=50_000), {"a": (-9, 9)}
+    ln_b01, _ = fw.savage_dickey(fw.Chain({"a": x.round(1)}, bounds=bounds), {"a": 0})
+    assert ln_b01 == pytest.approx(np.log(18 / np.sqrt(2 * np.pi)), abs=0.03)
+    with pytest.raises(fw.InputError, match="more sharply than its samples can follow"):
+        fw.savage_dickey(fw.Chain({"a": np.append(x, [0] * 200)}, bounds=bounds), {"a": 0})

@@ -2,7 +2,7 @@
 
 The polynomial is fitted to the samples by maximum likelihood, normalized within the run's own prior.
 So that prior comes out, and a posterior may be skewed, curved or cut. A quadratic is a Gaussian; a
-higher degree is taken only where the samples call for it.
+higher term is taken only where the samples call for it.
 """
 
 import math
@@ -22,6 +22,7 @@ from fomwidgets.core.linalg import Array
 
 _DEGREES, _MOST_TERMS = (2, 3, 4, 6), 220
 _MOST_LOCAL_TERMS = 40
+_REFITS = 48  # that show how far a choice of terms depends on the noise
 _POINTS = 2**14  # for the normalization
 _LEAST_GAIN = 0.001  # in ln L for each sample: a higher degree that gains less changes nothing
 
@@ -33,6 +34,7 @@ class Density(NamedTuple):
     """A polynomial. At each anchor it gives ln(L / Z), with its 1σ error.
 
     `misfit` is the worst error in a parameter's distribution function, beyond what chance allows.
+    `doubts`, shape (terms, m), are m independent 1σ errors of the coefficients, if they are known.
     """
 
     degree: int
@@ -40,6 +42,7 @@ class Density(NamedTuple):
     ln_ratios: Array
     errors: Array
     misfit: float
+    doubts: Array | None
 
 
 class Window(NamedTuple):
@@ -60,6 +63,7 @@ class _Fit(NamedTuple):
     at_anchors: Array  # ln(L / Z) where each model lies
     variances: Array  # of those
     influence: Array  # their slopes with the means of the terms
+    hessian: Array  # of the cost
 
 
 def ln_likelihood_at(domain: Domain, degree: int, coefficients: Array, points: Array) -> Array:
@@ -90,7 +94,7 @@ def fitted_density(
     normalized: bool = False,
     window: Window = Window(),
 ) -> Density:
-    """Fit a chain, with the degree that Schwarz's criterion prefers. The errors allow for a next degree.
+    """Fit a chain, with the terms that Schwarz's criterion prefers. The errors allow for other terms.
 
     `anchors`, shape (A, k), are where models lie. A `ratio` is a known ln(L / Z) at the first, and its
     error. Unless `normalized`, ln(L / Z) leaves out the densities of flat priors, which may be unknown.
@@ -107,7 +111,7 @@ def fitted_density(
     least_gain = _LEAST_GAIN * inside if math.isinf(window.width) else 0
     start = np.append(np.zeros(k), -np.eye(k)[np.triu_indices(k)] / 2)  # a unit Gaussian
     for degree in degrees:
-        wanted = weights @ _powers(degree, *places)
+        wanted = _mean_powers(degree, places, weights)
         terms, beyond = _terms(domain, degree, points)
         grid, anchored = (terms, ln_prior + beyond), _terms(domain, degree, anchors)
         fits.append(fit := _fit(start, wanted, inside, grid, anchored, ratio))
@@ -118,16 +122,64 @@ def fitted_density(
     higher = range(chosen + 1, len(fits))  # a symmetric shape shows only two degrees up
     neighbour = fits[min(higher, key=scores.__getitem__, default=max(chosen - 1, 0))]
     fit, degree = fits[chosen], degrees[chosen]
-    variances = fit.variances
+    variances, doubts = fit.variances + (neighbour.at_anchors - fit.at_anchors) ** 2, None
     if math.isfinite(window.width):  # the window's weights and the share in it add to the noise
         terms = _powers(degree, *places)
         pulls = kernel[:, None] / share * (1 + (terms - weights @ terms) @ fit.influence.T) - 1
-        variances = chain.weights @ pulls**2 / size
-    variances = variances + (neighbour.at_anchors - fit.at_anchors) ** 2
+        variances += chain.weights @ pulls**2 / size - fit.variances
+    elif chosen and higher:  # a few terms of any degree do better than all those of a low one
+        degree = degrees[len(fits) - 1]
+        basis, doubts = _needed_terms(fits[-1], domain, degree, math.log(inside))
+        few = ((x @ basis, rest) for x, rest in (grid, anchored))
+        fit = _fit(fits[0].coefficients, wanted @ basis, inside, next(few), next(few), ratio)
+        fit = fit._replace(coefficients=basis @ fit.coefficients)
+        variances = (((anchored[0] - fit.weights @ terms) @ doubts) ** 2).sum(axis=1)
     chance = 1.6 / math.sqrt(size)  # Kolmogorov's 99% point
     misfit = _misfit(chain, names, points, fit.weights) - chance
     ln_ratios = fit.at_anchors + math.log(share)
-    return Density(degree, fit.coefficients, ln_ratios, np.sqrt(variances), misfit)
+    return Density(degree, fit.coefficients, ln_ratios, np.sqrt(variances), misfit, doubts)
+
+
+def _needed_terms(full: _Fit, domain: Domain, degree: int, penalty: float) -> tuple[Array, Array]:
+    """The quadratic, and the terms of a `full` fit that each lower χ² by the `penalty`, as columns.
+
+    The candidates are the products of u, and those of the parameters themselves. The choice is then
+    repeated on simulated data, and its errors there are returned as `Density.doubts`.
+    """
+    k, n, rng = len(domain.mean), len(full.coefficients), np.random.default_rng(0)
+    u, own = rng.normal(size=(4 * n, k)), np.linalg.inv(domain.whiten)
+    products = (
+        polynomial.terms(x, degree)[:, 1:] for x in (u, u @ own / np.linalg.norm(own, axis=0))
+    )
+    candidates = np.hstack([np.eye(n), np.linalg.lstsq(next(products), next(products))[0]])
+    root, first = linalg.square_root(full.hessian).T, polynomial.count(k, 2) - 1
+    columns = root @ candidates
+    candidates, columns = (x / np.linalg.norm(columns, axis=0) for x in (candidates, columns))
+    quadratic = np.linalg.qr(columns[:, :first])[0]
+
+    def chosen_for(data: Array, penalty: float) -> tuple[list[int], Array]:
+        chosen, left = [*range(first)], columns - quadratic @ (quadratic.T @ columns)
+        while True:
+            squares = np.vecdot(left.T, left.T)
+            gains = (data @ left) ** 2 / np.where(squares > 1e-10, squares, np.inf)
+            if gains[best := int(gains.argmax())] < penalty:
+                return chosen, candidates[:, chosen] @ np.linalg.lstsq(columns[:, chosen], data)[0]
+            chosen.append(best)
+            left -= np.outer(left[:, best], left[:, best] @ left / squares[best])
+
+    chosen = chosen_for(data := root @ full.coefficients, penalty)[0]
+    truth = chosen_for(data, 2)[1]  # by Akaike's criterion, which keeps the doubtful terms too
+    again = [
+        chosen_for(root @ truth + x, penalty)[1] - truth for x in rng.normal(size=(_REFITS, n))
+    ]
+    basis = np.hstack([np.eye(n, first), candidates[:, chosen[first:]]])
+    return basis, np.transpose(again) / math.sqrt(_REFITS)
+
+
+def _mean_powers(degree: int, places: tuple[Array, Array], weights: Array) -> Array:
+    """The weighted means of the terms, a block of rows at a time to save memory."""
+    blocks = (slice(i, i + _POINTS) for i in range(0, len(weights), _POINTS))
+    return np.sum([weights[x] @ _powers(degree, places[0][x], places[1][x]) for x in blocks], 0)
 
 
 def _terms(domain: Domain, degree: int, points: Array) -> Terms:
@@ -171,7 +223,7 @@ def _fit(x: Array, wanted: Array, size: float, grid: Terms, anchors: Terms, rati
             step /= 2
         x = x - step
     influence = linalg.solve(hessian, slopes)
-    return _Fit(x, *state[:3], np.vecdot(influence, slopes), size * influence)
+    return _Fit(x, *state[:3], np.vecdot(influence, slopes), size * influence, hessian)
 
 
 def _quadrature(
@@ -186,13 +238,21 @@ def _quadrature(
     u += (1 - shrink**2) * window.center
     points = domain.mean + u @ np.linalg.inv(domain.whiten)
     ln_jacobian = np.linalg.slogdet(domain.whiten)[1]
-    ln_prior = window.ln_weight(u) - np.logaddexp(narrow, wide) - np.log(len(normal)) - ln_jacobian
+    ln_volume = window.ln_weight(u) - np.logaddexp(narrow, wide) - np.log(len(normal)) - ln_jacobian
+    ln_prior = ln_volume + ln_prior_at(chain, names, domain, points, normalized)
+    return points[np.isfinite(ln_prior)], ln_prior[np.isfinite(ln_prior)]
+
+
+def ln_prior_at(
+    chain: Draws, names: Sequence[str], domain: Domain, points: Array, normalized: bool
+) -> Array:
+    """The ln of the run's prior. Unless `normalized`, a flat one is 1 within the domain's bounds."""
+    ln_prior = np.where((points == points.clip(*domain.bounds)).all(axis=1), 0.0, -np.inf)
     check_normalizable(chain, names if normalized else ())
     for name, column in zip(names, points.T, strict=True):
         if normalized or name in chain.prior.shapes:
             ln_prior += chain.prior.ln_density(name, column)
-    inside = (points == points.clip(*domain.bounds)).all(axis=1)
-    return points[inside], ln_prior[inside]
+    return ln_prior
 
 
 def _misfit(chain: Draws, names: Sequence[str], points: Array, fitted: Array) -> float:

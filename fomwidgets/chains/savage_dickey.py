@@ -3,7 +3,8 @@
     B01 = posterior density / prior density, at the values that the nested model fixes
 
 The density comes from `density`'s polynomials, fitted within windows about that point. A wide window is
-precise, and a narrow one is right whatever the posterior does elsewhere.
+precise, and a narrow one is right whatever the posterior does elsewhere. The samples are then
+counted about the point, and those counts replace the fit if it has smoothed a peak or a dip away.
 """
 
 import math
@@ -11,6 +12,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from fomwidgets.chains.counts import Neighbourhood
 from fomwidgets.chains.density import Density, Window, domain_of, fitted_density
 from fomwidgets.chains.draws import Draws
 from fomwidgets.chains.evidence import LnEstimate
@@ -39,9 +41,17 @@ def savage_dickey(chain: Draws, values: Mapping[str, float]) -> LnEstimate:
     """
     names, point = _checked(chain, values)
     chain.check_converged(names, _LEAST_SIZE, "a Bayes factor")
-    found = density_ratio(chain, names, point)
+    where = quoted(f"{name} = {x:g}" for name, x in values.items())
+    found, fit, width = smooth_ratio(chain, names, point)
+    near = Neighbourhood(chain, names, domain_of(chain, names, point), fit, point, normalized=True)
+    if found.error < _MOST_ERROR and (correction := near.correction(width)):
+        if math.isinf(correction.error):
+            raise InputError(
+                f"The run's density changes near {where} more sharply than its samples can follow. "
+                "Run the nested model too, and compare their evidences."
+            )
+        found = LnEstimate(found.value + correction.value, correction.error)
     if not found.error < _MOST_ERROR:
-        where = quoted(f"{name} = {x:g}" for name, x in values.items())
         raise InputError(
             f"The run's samples do not reach {where} often enough: ln B01 would have an error of "
             f"{found.error:.1f}. Run the nested model too, and compare their evidences."
@@ -49,10 +59,10 @@ def savage_dickey(chain: Draws, values: Mapping[str, float]) -> LnEstimate:
     return found
 
 
-def density_ratio(
+def smooth_ratio(
     chain: Draws, names: Sequence[str], point: Array, normalized: bool = True
-) -> LnEstimate:
-    """ln(L / Z) at a point, from the widest window that agrees with all the narrower ones."""
+) -> tuple[LnEstimate, Density, float]:
+    """ln(L / Z) at a point, from the widest window that agrees with the narrower; its fit and its width."""
     domain, size = domain_of(chain, names, point), chain.effective_size_of(*names)
     u = domain.coordinates(chain.points(names))[0]
     center, fits = domain.coordinates(point)[0], list[Density]()
@@ -68,11 +78,13 @@ def density_ratio(
             doubt = (fit.ln_ratios[0] - fits[-1].ln_ratios[0]) / 3
             break
         fits.append(fit)
+        width = window.width
     else:  # beyond the last sample, the error of a fit says nothing of whether its form still holds
         distance = np.linalg.norm(center)
         doubt = _PER_SIGMA_BEYOND * max(distance - (u @ center).max() / (distance or 1), 0)
     valley = _valley_error(u - center, chain.weights, size)
-    return LnEstimate(float(fits[-1].ln_ratios[0]), math.hypot(fits[-1].errors[0], doubt, valley))
+    error = math.hypot(fits[-1].errors[0], doubt, valley)
+    return LnEstimate(float(fits[-1].ln_ratios[0]), error), fits[-1], width
 
 
 def _valley_error(offsets: Array, weights: Array, size: float) -> float:

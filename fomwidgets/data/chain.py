@@ -11,11 +11,13 @@ import numpy as np
 from fomwidgets.chains.chain import Chain
 from fomwidgets.core import parameters
 from fomwidgets.core.errors import InputError, about, quoted
+from fomwidgets.core.fisher import Fisher
 from fomwidgets.core.linalg import Array
 from fomwidgets.core.parameters import CONVERTIBLE, HELD_BY_DEFAULT, Names, is_cosmological, varies
+from fomwidgets.core.probe import Probe
 from fomwidgets.core.record import Call
 from fomwidgets.data.base import OWN, Analysis, Data, Normals, Reduced
-from fomwidgets.data.chain_checks import check_usable
+from fomwidgets.data.chain_checks import check_usable, tied_names
 from fomwidgets.data.chain_fit import Fitted, Shape, summary
 from fomwidgets.data.matrix import Matrix
 from fomwidgets.posterior.marginal import Marginal
@@ -65,15 +67,25 @@ class Samples(Data):
                     f"The run holds {quoted(frozen)} fixed, so it cannot say what today's data allow "
                     "for the extended model. Pass a run of that model."
                 )
+            tied = tied_names(chain, seen, analysis.models)
+            seen = {name: value for name, value in seen.items() if name not in tied}
             names = tuple(seen)
             widest = tuple(map(analysis.as_seen, analysis.at_width(analysis.widest)))
-            common = self._common(names, (*held,), analysis.wanted)
+            common = tuple(
+                x for x in self._common(names, (*held,), analysis.wanted) if x not in tied
+            )
+            others = analysis.wanted.keys() - {*analysis.named, *held}
+            converts = not others.isdisjoint(CONVERTIBLE)
+            measured = tuple(x for x in common if x in others or (converts and x in CONVERTIBLE))
             cache(check_usable, chain, names, common, widest)
             if chain.ln_b01 is not None:
                 self._check_ratio(seen, analysis)
             places = tuple(tuple(x for x in m.fixed.items() if x[0] in seen) for m in widest)
-            gaussian, shape, error = cache(summary, chain, names, common, places)
-        return ChainFit(gaussian.probe, self.contains, held, error, shape).settled(analysis)
+            gaussian, shape, error = cache(summary, chain, names, common, places, measured)
+        # Along a tie the likelihood is a function of the other parameters alone.
+        probe = cache(_with_silent, gaussian, tied) if tied else gaussian.probe
+        only_for = tuple(map(str, analysis.models)) if tied else ()
+        return ChainFit(probe, self.contains, held, error, shape, only_for).settled(analysis)
 
     def sampled(self, analysis: Analysis) -> Sequence[str]:
         return self.chain.sampled
@@ -143,11 +155,20 @@ class Samples(Data):
         return ""
 
 
+def _with_silent(gaussian: Fisher, more: Names) -> Probe:
+    names = (*gaussian.names, *more)
+    return Probe(names, gaussian.probe.over(names), np.pad(gaussian.center, (0, len(more))))
+
+
 @dataclass(eq=False)
 class ChainFit(Matrix):
-    """The likelihood that was fitted to a chain: its matrix, and its `shape` unless it is Gaussian."""
+    """The likelihood that was fitted to a chain: its matrix, and its `shape` unless it is Gaussian.
+
+    The run of a tied model holds `only_for` the models that were found to lie along its tie.
+    """
 
     shape: Shape | None = None
+    only_for: Sequence[str] = ()
     noun = Samples.noun
 
     def __post_init__(self) -> None:
@@ -155,7 +176,15 @@ class ChainFit(Matrix):
         self.is_gaussian = self.shape is None
 
     def record(self) -> Any:
-        return Call("ChainFit", (self.probe, self.contains, self.held, self.error, self.shape))
+        given = self.probe, self.contains, self.held, self.error, self.shape
+        return Call("ChainFit", given, {"only_for": self.only_for} if self.only_for else {})
+
+    def settled(self, analysis: Analysis) -> Data:
+        if self.only_for and not {*map(str, analysis.models)} <= {*self.only_for}:
+            raise InputError(
+                "This saved fit holds only along a tie. Pass the original chain as current=."
+            )
+        return super().settled(analysis)
 
     def marginal(self, analysis: Analysis) -> Marginal:
         if self.shape is None:

@@ -2,17 +2,20 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
 import scipy
 
 from fomwidgets.chains.chain import Chain
 from fomwidgets.chains.own_prior import bounds, check_separable
+from fomwidgets.core.calls import arguments_of
 from fomwidgets.core.errors import InputError, quoted
-from fomwidgets.core.models import Model
+from fomwidgets.core.linalg import Array
+from fomwidgets.core.models import Function, Model
 from fomwidgets.core.parameters import Names
 from fomwidgets.core.priors import Normal, Prior, Uniform, is_within
+from fomwidgets.core.ties import Ties
 
 _LEAST_SAMPLES = 100
 _MOST_NOISE = 0.2  # in the precision of a posterior, as a share of it
@@ -29,6 +32,32 @@ def check_usable(chain: Chain, names: Names, common: Names, models: Sequence[Mod
     _check_hidden_cuts(chain, [name for name in names if name in chain.hidden_cuts], models)
     if any(isinstance(chain.priors.get(name), Normal) for name in names):
         _check_own_priors(chain, names, models)
+
+
+def tied_names(chain: Chain, names: Iterable[str], models: Sequence[Model]) -> Names:
+    """Those of the `names` that the run computed by a model's tie. Every model must lie along it."""
+    tied = []
+    for name, owner in product(names, models):
+        if name not in owner.functions:
+            continue
+        function, slack = owner.functions[name], 1e-3 * chain.std(name)
+        fixed = {key: np.full(len(chain), x) for key, x in owner.fixed.items()}
+        if not _is_along({**fixed, **chain.samples}, name, function, slack):
+            continue
+        tied.append(name)
+        for ties in map(Ties, models):
+            if ties.model.w or not _is_along(ties(ties.spread(64)), name, function, slack):
+                raise InputError(
+                    f"The run ties {name!r} as model {owner.name!r} does, so it says nothing of model "
+                    f"{ties.model.name!r}. Pass a run in which {name!r} is free."
+                )
+    return tuple(dict.fromkeys(tied))
+
+
+def _is_along(values: Mapping[str, Array], name: str, tie: Function, slack: float) -> bool:
+    if not {name, *(inputs := arguments_of(tie))} <= values.keys():
+        return False
+    return np.allclose(tie(*(values[x] for x in inputs)), values[name], 0, slack)
 
 
 def _check_edges(chain: Chain, names: Iterable[str], models: Sequence[Model]) -> None:

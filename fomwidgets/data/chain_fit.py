@@ -5,17 +5,19 @@ about a polynomial in them, and follows the earlier ones with slopes that may ch
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import scipy
 
 from fomwidgets.chains import polynomial
 from fomwidgets.chains.chain import Chain
+from fomwidgets.chains.counts import Neighbourhood
 from fomwidgets.chains.density import Density, domain_of, fitted_density, ln_likelihood_at
 from fomwidgets.chains.polynomial import Domain
-from fomwidgets.chains.savage_dickey import density_ratio
+from fomwidgets.chains.savage_dickey import smooth_ratio
 from fomwidgets.core import calculus, linalg
 from fomwidgets.core.errors import InputError, quoted
 from fomwidgets.core.fisher import Fisher
@@ -30,6 +32,7 @@ _FLATTEST = 1e-4  # the least information of a Gaussian, in units of the samples
 _COMMON_DEGREE = 3
 _MOST_MISFIT = 0.03  # in any parameter's distribution function
 _MOST_ERROR = 1.0  # in ln L where a model lies
+_MOST_FEATURE = 0.3  # in ln L: a smaller peak or dip that the fit lacks counts as its error
 _EXACT = 1e-3  # the error of an evidence ratio that is given as a number
 _MOST_DISAGREEMENT = 0.5  # between that ratio and the samples, beyond their errors
 _LEAST_GAIN = 0.005  # in ln L for each sample, for the common parameters to count as curved
@@ -47,6 +50,8 @@ class Shape:
         The polynomials of the common parameters, with their linear terms first.
     roots : (1 + k, c, c)
         The root of their covariance, and its slopes in u.
+    doubts : (terms, m)
+        Independent 1σ errors of the coefficients. If there are none, the data's `error` stands for them.
     """
 
     seen: tuple[str, ...]
@@ -55,11 +60,13 @@ class Shape:
     coefficients: Array
     means: Array
     roots: Array
+    doubts: Array | None = None
 
     def __post_init__(self) -> None:
         means = np.array(self.means)
         roots = np.reshape(self.roots, (1 + len(self.seen), means.shape[1], means.shape[1]))
         arrays = {"coefficients": np.array(self.coefficients), "means": means, "roots": roots}
+        arrays |= {} if self.doubts is None else {"doubts": np.array(self.doubts)}
         vars(self).update(arrays, seen=tuple(self.seen))
 
 
@@ -67,7 +74,8 @@ class Fitted(Marginal):
     """A chain that is not Gaussian, as a function of these `names`. `gaussian` is its first guess."""
 
     def __init__(self, shape: Shape, gaussian: Probe, names: tuple[str, ...]) -> None:
-        if any((name in shape.seen) != (name in names) for name in gaussian.names):
+        known = (x for x in gaussian.names if x in shape.seen or gaussian.over([x]).item())
+        if any((name in shape.seen) != (name in names) for name in known):
             raise InputError(
                 "This saved fit tested other parameters. Pass the original chain as current=."
             )
@@ -83,6 +91,12 @@ class Fitted(Marginal):
         terms = _common_terms(u, inside)[:, : len(shape.means)]
         roots = np.tensordot(polynomial.terms(inside, 1), shape.roots, 1)
         return Profile(ln_likelihood, terms @ shape.means, roots)
+
+    def doubts(self, points: Array) -> Array:
+        if (shape := self._shape).doubts is None:
+            return super().doubts(points)
+        inside = shape.domain.coordinates(points[:, self._seen])[1]
+        return polynomial.terms(inside, shape.degree)[:, 1:] @ shape.doubts
 
     def tangent(self, model: Model) -> Gaussian:
         return self._tangent
@@ -108,12 +122,13 @@ class Fitted(Marginal):
 
 
 def summary(
-    chain: Chain, seen: Names, common: Names, places: Sequence[Fixed]
+    chain: Chain, seen: Names, common: Names, places: Sequence[Fixed], measured: Names
 ) -> tuple[Fisher, Shape | None, float]:
     """A chain's likelihood as a Gaussian; its shape, unless the Gaussian is all; and the error of its odds.
 
     The run's priors on the parameters `seen` come out. Those on the `common` ones stay, as data.
-    `places` has, for each model, the values at which it fixes any of those `seen`.
+    `places` has, for each model, the values at which it fixes any of those `seen`. The common
+    parameters that a probe has `measured` must be as Gaussian as they are taken to be.
     """
     names, k = (*seen, *common), len(seen)
     values = np.column_stack([chain[name] for name in names])
@@ -128,9 +143,9 @@ def summary(
     domain = domain_of(chain, seen, anchors[0] if chain.ln_b01 is not None else None)
     anchored = [*map(bool, places)]
     density, error = _density(chain, seen, domain, anchors[anchored])
-    means, roots = _common(chain, names, values, domain)
+    means, roots = _common(chain, names, values, domain, measured)
     if density.degree > 2 or len(means) > 1 + k:
-        return moments, Shape(seen, domain, *density[:2], means, roots), error
+        return moments, Shape(seen, domain, *density[:2], means, roots, density.doubts), error
 
     # ln L = bᵀu − ½ uᵀAu. The peak of a chain that is cut may lie far beyond its edge.
     whiten = domain.whiten
@@ -148,6 +163,7 @@ def summary(
 def _density(chain: Chain, names: Names, domain: Domain, anchors: Array) -> tuple[Density, float]:
     """The fit, matched to any evidence ratio, and the 1σ error that it gives today's odds."""
     density = fitted_density(chain, names, domain, anchors, normalized=chain.ln_b01 is not None)
+    feature = _feature(chain, names, domain, density, anchors)
     if chain.ln_b01 is not None:
         own, error = density.ln_ratios[0], density.errors[0]
         known = math.hypot(chain.ln_b01_error, _EXACT)
@@ -162,9 +178,9 @@ def _density(chain: Chain, names: Names, domain: Domain, anchors: Array) -> tupl
         density = fitted_density(chain, names, domain, anchors, (chain.ln_b01, known), True)
     elif density.degree > 2 and len(anchors):
         # One polynomial can follow the whole posterior, and still be wrong where a model lies.
-        local = density_ratio(chain, names, anchors[0], normalized=False)
-        if local.value != density.ln_ratios[0]:
-            density = fitted_density(chain, names, domain, anchors, local)
+        local = smooth_ratio(chain, names, anchors[0], normalized=False)[0]
+        if abs(local.value - density.ln_ratios[0]) > 0.01:
+            density = fitted_density(chain, names, domain, anchors, local)._replace(doubts=None)
             density.errors[0] = np.hypot(local.error, density.ln_ratios[0] - local.value)
     if density.misfit > _MOST_MISFIT:
         raise InputError(
@@ -180,7 +196,24 @@ def _density(chain: Chain, names: Names, domain: Domain, anchors: Array) -> tupl
             "Give the true evidence ratio, as the simpler model's run or as ln B01, with .against().",
         )
     least = chain.effective_size_of(*names) ** -0.5 if chain.ln_b01 is None else 0
-    return density, float(density.errors.max(initial=least))
+    error = math.hypot(density.errors.max(initial=least), feature)
+    return density._replace(doubts=None) if feature else density, error
+
+
+def _feature(chain: Chain, names: Names, domain: Domain, fit: Density, anchors: Array) -> float:
+    """The most by which the samples near a model show the fit's ln L to be wrong. Much is refused."""
+    worst, normalized = 0.0, chain.ln_b01 is not None
+    for i, anchor in enumerate(anchors if fit.misfit <= _MOST_MISFIT else ()):
+        found = Neighbourhood(chain, names, domain, fit, anchor, i, normalized).correction()
+        worst = max(worst, abs(found.value) if found else 0)
+        if found and abs(found.value) + found.error > _MOST_FEATURE + 2 * fit.errors[i]:
+            where = quoted(f"{name} = {x:.4g}" for name, x in zip(names, anchor, strict=True))
+            raise InputError(
+                f"The samples have a peak or a dip at {where} that no smooth likelihood follows, and a "
+                "forecast depends on it. Pass the likelihood itself, with Likelihood.from_function. For "
+                "today's odds alone, use savage_dickey()."
+            )
+    return worst
 
 
 def _likeliest(gaussian: Fisher, values: dict[str, float]) -> list[float]:
@@ -197,14 +230,16 @@ def _common_terms(u: Array, inside: Array) -> Array:
     return terms
 
 
-def _common(chain: Chain, names: Names, values: Array, domain: Domain) -> tuple[Array, Array]:
+def _common(
+    chain: Chain, names: Names, values: Array, domain: Domain, measured: Collection[str]
+) -> tuple[Array, Array]:
     """The `Shape.means` and `Shape.roots` of the columns beyond the domain's: curved, if they call for it."""
     k, c = len(domain.mean), len(names) - len(domain.mean)
     u, inside = domain.coordinates(values[:, :k])
     size = chain.effective_size_of(*names)
     curved = _common_terms(u, inside) if c else np.ones((1, 1 + k))
     slopes = polynomial.terms(inside, 1)
-    fits: list[tuple[float, Array, Array]] = []
+    fits: list[tuple[float, Array, Array, Array]] = []
     for terms, varying in (curved[:, : 1 + k], slopes[:, :1]), (curved, slopes):
         means, roots, columns = np.zeros((terms.shape[1], c)), np.zeros((1 + k, c, c)), terms
         for i, column in enumerate(values.T[k:]):
@@ -216,5 +251,30 @@ def _common(chain: Chain, names: Names, values: Array, domain: Domain) -> tuple[
             columns = np.hstack([columns, varying * residual[:, None] / roots[0, i, i]])
         penalty = np.count_nonzero(means) + np.count_nonzero(roots)
         cost = np.log(roots[0].diagonal()).sum() + penalty * math.log(size) / (2 * size)
-        fits.append((cost + _LEAST_GAIN * len(fits), means, roots))
-    return min(fits, key=lambda fit: fit[0])[1:]
+        fits.append(
+            (
+                cost + _LEAST_GAIN * len(fits),
+                means,
+                roots,
+                columns[:, len(means) :: varying.shape[1]],
+            )
+        )
+    _, means, roots, scatter = min(fits, key=lambda fit: fit[0])
+    for name, z in zip(names[k:], scatter.T, strict=True):
+        if name in measured and not _is_normal(z, u, chain.weights, size):
+            raise InputError(
+                f"A probe measures {name!r}, whose samples are far from Gaussian. Give it the same prior "
+                "in every model, such as a Uniform over the run's range, and its shape will be followed."
+            )
+    return means, roots
+
+
+def _is_normal(z: Array, u: Array, weights: Array, size: float) -> bool:
+    """Whether z is a standard normal: in all the rows, and less closely on each side of each axis of u."""
+    bins = (scipy.special.ndtr(z) * 100).astype(int).clip(max=99)
+    for i, rows in enumerate([np.full(len(z), True), *(u.T < -0.5), *(u.T > 0.5)]):
+        counts = np.bincount(bins[rows], weights[rows], 100) + 1e-300
+        misfit = np.abs(np.cumsum(counts / counts.sum() - 0.01)).max()
+        if misfit - 1.6 / math.sqrt(size * counts.sum()) > _MOST_MISFIT * (2 if i else 1):
+            return False
+    return True

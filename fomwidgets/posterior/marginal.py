@@ -71,6 +71,10 @@ class Marginal:
         """Evaluate `points`, shape (N, names), from a `guess` of the common values, (N, common)."""
         raise NotImplementedError
 
+    def doubts(self, points: Array) -> Array:
+        """The m independent 1σ errors of a ln L that was fitted to samples, shape (N, m)."""
+        return np.empty((len(points), 0))
+
     def tangent(self, model: Model) -> Gaussian:
         """A Gaussian that is close to the data where this model's posterior peaks."""
         raise NotImplementedError

@@ -136,6 +136,17 @@ class Posteriors:
             return self._settled(tuple(max(level, _FIRST_LEVEL - k // 3 * 2) for level in levels))
         return levels
 
+    @cached_property
+    def doubts(self) -> Array:
+        """What each of the data's `doubts` does to ln Z. Data that have none give none."""
+        if (
+            not self.has_data
+            or not self._data.doubts(self.fitter.filled(self.prior.mean[None])).size
+        ):
+            return np.empty(0)
+        points, weights = self.usual.sample(_WITNESSES)
+        return weights @ self._data.doubts(self.fitter.filled(points[:, : len(self.prior.names)]))
+
     def at(self, levels: Levels) -> Posterior:
         """The posterior, with its axes cut at these levels."""
         if levels not in self.found:

@@ -33,6 +33,9 @@ class Tied(Marginal):
     def profile(self, points: Array, guess: Array) -> Profile:
         return self._data.profile(self._seen(points), guess)
 
+    def doubts(self, points: Array) -> Array:
+        return self._data.doubts(self._seen(points))
+
     def residuals(self, points: Array) -> Array:
         rows = self._with_common(points.reshape(int(np.prod(points.shape[:-1])), points.shape[-1]))
         return self._data.residuals(rows).reshape(*points.shape[:-1], -1)

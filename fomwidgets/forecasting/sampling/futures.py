@@ -64,7 +64,9 @@ class Today:
         self.uncertainty, self.posteriors = uncertainty, [source.usual for source in sources]
         found = [source.accuracy for source in sources]
         self.ln_evidence, errors, misses, skews = np.transpose(found)
-        self.ln_b_error = np.sqrt(errors[0] ** 2 + errors[1:] ** 2 + error**2)
+        doubts = np.array([source.doubts for source in sources])
+        own = np.linalg.norm(doubts[1:] - doubts[0], axis=1) if doubts.size else error
+        self.ln_b_error = np.sqrt(errors[0] ** 2 + errors[1:] ** 2 + own**2)
         is_smooth = [not accuracy.is_rough for accuracy in found]
         self.miss, self.skew = (x.max(where=is_smooth, initial=0) for x in (misses, skews))
 
