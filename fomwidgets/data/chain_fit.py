@@ -265,6 +265,8 @@ def _common(
             raise InputError(
                 f"A probe measures {name!r}, whose samples are far from Gaussian. Give it the same prior "
                 "in every model, such as a Uniform over the run's range, and its shape will be followed."
+                + " Leave .against() out then."
+                * (chain.ln_b01 is not None)
             )
     return means, roots
 
