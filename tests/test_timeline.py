@@ -8,7 +8,10 @@ from pytest import approx  # noqa: PT013
 
 import fomwidgets as fw
 from fomwidgets.cli import main
+from fomwidgets.core.fisher import Survey
+from fomwidgets.core.provenance import Provenance
 from fomwidgets.design.timeline import timeline_table
+from fomwidgets.forecasting.records import question_of
 
 SURVEYS = fw.catalogue()
 TOY = fw.Fisher.from_errors(["w0", "wa"], [0.15, 0.4], [-0.85, -0.3])
@@ -69,6 +72,40 @@ def test_a_sum_counts_shared_sky_once(tmp_path):
     explorer = fw.explore(fw.load(tmp_path / "a.nc"))
     explorer.threshold = 4  # which recomputes it from the file
     assert explorer.table.expected_evidence["whole"] == approx(whole, abs=0.1)
+
+
+@pytest.mark.filterwarnings("ignore::fomwidgets.Caution")
+@pytest.mark.parametrize("tested", ["x", "y"])
+def test_on_one_sky_the_better_survey_counts_in_each_direction(tested, tmp_path):
+    def survey(name, errors):
+        provenance = Provenance(data=(name,), year=2030, sky=("all",))
+        return Survey(fw.Fisher.from_errors(["x", "y"], errors), provenance, {})
+
+    now = fw.Fisher.from_errors(["x", "y"], [1, 1], [1, 1])
+    models = [fw.Model("0", {tested: 0}), fw.Model("1", {tested: fw.Normal(0, 2)})]
+    a, b = survey("a", [0.1, 0.5]), survey("b", [0.3, 0.2])
+    best = fw.forecast(fw.Fisher.from_errors(["x", "y"], [0.1, 0.2]), current=now, models=models)
+    assert fw.forecast(a + b, current=now, models=models).decisiveness.item() == approx(
+        best.decisiveness.item(), abs=1e-6
+    )
+    # The timeline orders its surveys for one question, and its saved sums must serve the other too.
+    other = [fw.Model("0", {"x": 0}), fw.Model("1", {"x": fw.Normal(0, 2)})]
+    fw.save(
+        fw.timeline({"a": a, "b": b}, current=now, models=other, years=[2030]), tmp_path / "a.nc"
+    )
+    sums = question_of(fw.load(tmp_path / "a.nc")).probes
+    assert fw.forecast(sums, current=now, models=models).decisiveness.item() == approx(
+        best.decisiveness.item(), abs=1e-6
+    )
+
+
+@pytest.mark.filterwarnings("ignore::fomwidgets.Caution")
+def test_a_sum_lies_between_each_of_its_surveys_and_their_plain_sum():
+    a, b = SURVEYS["Euclid BAO optimistic"], SURVEYS["DESI final pessimistic"]
+    probes = {"a": a, "b": b, "sum": a + b, "plain": a + b.on_new_sky()}
+    found = fw.forecast(probes, current=fw.today(), models="curvature", floor=-np.inf, draws=4096)
+    *terms, total, plain = found.expected_evidence.values.ravel()
+    assert max(terms) - 0.02 < total < plain
 
 
 def test_the_default_rises_and_can_be_saved(tmp_path):

@@ -8,9 +8,14 @@ import scipy
 from numpy.typing import ArrayLike
 
 from fomwidgets.core import linalg
+from fomwidgets.core.errors import InputError
 from fomwidgets.core.linalg import Array
 
 _IMPOSSIBLE = 1e12  # a residual, where the model gives none
+_RESTARTS = 8
+
+SETTLED = 0.01
+"""A fit has converged if no step, and no restart, lowers its χ² by this much."""
 
 
 def slopes(function: Callable[[Array], Array], point: Array, steps: ArrayLike) -> Array:
@@ -37,7 +42,9 @@ class Region(NamedTuple):
         sides = np.column_stack([np.vstack([-axes, axes]), np.append(-low, high)])
         sides = sides[np.isfinite(sides[:, -1]) & np.tile(low < high, 2)]
         faces = sides if self.cuts is None else np.vstack([self.cuts, sides])
-        return faces[:, :-1], faces[:, -1]
+        # A fit cannot get inside a cut by moving a parameter that the box holds fixed.
+        normals, fixed = faces[:, :-1], np.where(low < high, 0, low)
+        return normals * (low < high), faces[:, -1] - normals @ fixed
 
 
 class Fits(NamedTuple):
@@ -95,6 +102,8 @@ def least_squares(
 
     rows, damping = np.arange(len(start)), np.zeros(len(start))
     x = start.clip(low, high)
+    if region.cuts is not None:  # a start beyond a cut moves to the nearest point inside
+        x += best_step(np.diag(steps**-2.0), 0 * x, normals, limits - x @ normals.T)[0]
     r, jacobian = linearized(x, rows)
     move, gain, chi2 = np.zeros_like(x), np.zeros(len(x)), np.vecdot(r, r)
     for turn in range(rounds + 1):
@@ -113,6 +122,49 @@ def least_squares(
         x[kept], r[kept], jacobian[kept] = trial[better], found[better], turned[better]
         chi2[kept] = np.vecdot(r[kept], r[kept])
     return Fits(x, r, jacobian, move, gain)
+
+
+def lowest(
+    residuals: Callable[[Array, Array], Array],
+    starts: Array,
+    steps: Array,
+    region: Region,
+    model: str,
+) -> Fits:
+    """`least_squares` for N problems, each from several `starts`, shape (S, N, n), until it has converged.
+
+    Damping can stall a fit on a slope. So one that an undamped step would still improve is restarted from
+    points all around it, until that finds nothing better. If it always does, the `model` is refused.
+    """
+    (normals, limits), n = region.faces, len(steps)
+
+    def best_of(starts: Array, rows: Array) -> Fits:
+        def each(points: Array, trials: Array) -> Array:
+            return residuals(points, rows[trials % len(rows)])
+
+        fits = least_squares(each, np.concatenate([*starts]), steps, region)
+        best = fits.chi2.reshape(len(starts), -1).argmin(axis=0) * len(rows) + np.arange(len(rows))
+        return Fits(*(x[best] for x in fits))
+
+    rows = np.arange(starts.shape[1])
+    fits = best_of(starts, rows)
+    for _ in range(_RESTARTS):
+        matrix, room = fits.slopes @ fits.slopes.mT, limits - fits.points @ normals.T
+        gain = best_step(matrix, -linalg.times(fits.slopes, fits.residuals), normals, room)[1]
+        if not len(rows := rows[gain[rows] > SETTLED]):
+            return fits
+        around = np.vstack([np.zeros(n), np.eye(n), -np.eye(n)]) * 1000 * steps
+        again = best_of(fits.points[rows] + around[:, None], rows)
+        fall = fits.chi2[rows] - again.chi2
+        for old, new in zip(fits, again, strict=True):
+            old[rows] = new
+        if not len(rows := rows[fall > SETTLED]):
+            return fits
+    raise InputError(
+        f"The fit of model {model!r} does not converge: after {_RESTARTS} restarts, its χ² still fell by "
+        f"{fall.max():.2g}. Give its parameters Uniform priors, and check that "
+        "the likelihood is smooth."
+    )
 
 
 def best_step(matrix: Array, pull: Array, normals: Array, room: Array) -> tuple[Array, Array]:

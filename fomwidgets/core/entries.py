@@ -6,12 +6,21 @@ from functools import cached_property
 from itertools import combinations
 from typing import Any
 
+import numpy as np
+import scipy
+
+from fomwidgets.core import linalg
 from fomwidgets.core.checks import repeated
 from fomwidgets.core.errors import InputError, quoted, unknown
-from fomwidgets.core.operations import Scaled, Sum
-from fomwidgets.core.probe import Operation, Probe, beyond_our_models
+from fomwidgets.core.linalg import Array
+from fomwidgets.core.operations import Scaled, Sum, converted
+from fomwidgets.core.parameters import fiducial_values
+from fomwidgets.core.probe import Operation, Probe, Tangent, Values, beyond_our_models
 from fomwidgets.core.provenance import Provenance
 from fomwidgets.core.record import Call
+
+_UNRESOLVED = 1e-10  # on the unit-diagonal scale, less information than this is noise
+_STEP = 1e-3  # of a parameter's error, with the others fixed
 
 
 class Entry(Operation):
@@ -63,6 +72,38 @@ class Built(Operation):
 
     def unmodelled(self, names: Collection[str], tested: Collection[str]) -> Iterator[str]:
         return beyond_our_models(self, names)
+
+
+class ToppedUp(Operation):
+    """A survey that counts for a share of its information, and for more along some directions.
+
+    The argument is that share; directions V in its parameters, with Vᵀ F V = 1; and the share along each.
+    Its predictions are weighted likewise, so it keeps its nonlinear model.
+    """
+
+    def tangent(self) -> Tangent:
+        share, directions, shares = self.argument
+        pulls = self.of.matrix @ directions * np.sqrt(shares - share)
+        return self.of.names, share * self.of.matrix + pulls @ pulls.T, self.of.center
+
+    def predict(self, values: Values) -> Array:
+        (share, _, shares), found = self.argument, self.of.predict(values)
+        return share**0.5 * found + found @ self._moved * (shares**0.5 - share**0.5) @ self._moved.T
+
+    @cached_property
+    def _moved(self) -> Array:
+        """The orthonormal directions in the data along which those in the parameters move them."""
+        of, directions = self.of, self.argument[1].T
+        center = fiducial_values(of.names, of.centers)
+        lengths = np.abs(directions * np.sqrt(of.matrix.diagonal())).max(axis=1)
+        order = np.argsort(
+            lengths
+        )  # the least well measured, whose differences are the noisiest, go last
+        steps = (_STEP * directions / lengths[:, None])[order]
+        ends = (
+            {n: center[n] + x for n, x in zip(of.names, y.T, strict=True)} for y in (steps, -steps)
+        )
+        return np.linalg.qr(np.subtract(*map(of.predict, ends)).T)[0][:, np.argsort(order)]
 
 
 def relabelled(probe: Probe, **changes: Any) -> Probe:
@@ -137,7 +178,9 @@ def new_shares(surveys: Iterable[Probe]) -> list[float]:
 def weighted_sum(surveys: Iterable[Probe], shares: Sequence[float]) -> Probe:
     """The sum of these shares of the surveys, which is then taken to count no sky twice."""
     pairs = zip(surveys, shares, strict=True)
-    total = Sum(*(x if share == 1 else Scaled(x, float(share)) for x, share in pairs))
+    total = Sum(
+        *(Scaled(x, float(share)) if x.provenance.sky or share < 1 else x for x, share in pairs)
+    )
     return relabelled(total, sky=tuple(dict.fromkeys(total.provenance.sky)))
 
 
@@ -154,6 +197,50 @@ def counted_once(probe: Probe, strength: Callable[[Probe], Any]) -> Probe:
         return weighted_sum(terms, new_shares(terms))
 
     return probe.rebuilt(replacement)
+
+
+def topped_up(probe: Probe, held: Collection[str]) -> Probe:
+    """A probe in which each `weighted_sum` knows as much as any one of its surveys, in every direction.
+
+    The strongest survey by one measure is not the strongest by all. Let F be a survey's information on the
+    parameters that are not `held`, and T the sum's. Where F v = λ T v with λ > 1, the survey's share rises by
+    1 − 1/λ. Then T ≥ F as matrices; and since no share passes 1, T never exceeds the plain sum.
+    """
+
+    def replacement(part: Probe) -> Probe | None:
+        if not (isinstance(part, Entry) and isinstance(part.of, Sum)):
+            return None
+        if (
+            not part.provenance.sky
+            or repeated(part.provenance.sky)
+            or not repeated(part.of.provenance.sky)
+        ):
+            return None
+        terms = [topped_up(term, held) for term in part.of.parts]
+        for i, term in enumerate(terms):
+            if isinstance(term, Scaled) and term.provenance.sky and term.argument < 1:
+                terms[i] = _raised(term, Sum(*terms), held)
+        return part.made_from(Sum(*terms))
+
+    return probe.rebuilt(replacement)
+
+
+def _raised(term: Scaled, total: Probe, held: Collection[str]) -> Probe:
+    """A term of the `total`, with its share raised wherever its whole survey knows more than that."""
+    survey = converted(term.of, total.names, total.centers)
+    free = [name for name in total.names if name not in held]
+    own, root = survey.over(free), linalg.square_root(total.over(free))
+    known = root @ root.T  # without the negative eigenvalues of a rounded file
+    scale = linalg.outer(linalg.unit_diagonal(own + known)[1])
+    ratios, vectors = scipy.linalg.eigh(
+        own / scale, known / scale + _UNRESOLVED * np.eye(len(free))
+    )
+    if not (is_better := ratios > 1).any():
+        return term
+    ratios, vectors = ratios[is_better], vectors[:, is_better] / scale.diagonal()[:, None] ** 0.5
+    felt = linalg.embedding(free, among=survey.names) * (own.diagonal() > 0)
+    shares = np.minimum(term.argument + 1 - 1 / ratios, 1)
+    return ToppedUp(survey, (term.argument, felt @ vectors / ratios**0.5, shares))
 
 
 def _entries(probe: Probe) -> list[Entry]:

@@ -1,15 +1,19 @@
 """What one model makes of a real likelihood: its best fit, and samples of its posterior."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from fomwidgets.chains.chain import Chain
+from fomwidgets.core import linalg
 from fomwidgets.core.cache import Cache
+from fomwidgets.core.checks import along
 from fomwidgets.core.deviates import deviates
 from fomwidgets.core.errors import InputError
 from fomwidgets.core.fisher import Fisher, Survey
+from fomwidgets.core.linalg import Array
 from fomwidgets.core.models import Model
 from fomwidgets.core.priors import LogUniform, MassSum, Normal, Uniform
 from fomwidgets.core.probe import with_held
@@ -18,9 +22,11 @@ from fomwidgets.core.ties import logarithm
 from fomwidgets.data.base import Analysis
 from fomwidgets.data.likelihood import Likelihood
 from fomwidgets.posterior.best_fits import Fitting
-from fomwidgets.posterior.marginal import LeastSquares
+from fomwidgets.posterior.marginal import LeastSquares, cuts_of, unmeasured
+from fomwidgets.posterior.prior import joint_prior
 
 _NOT_FLAT = Normal, MassSum, LogUniform
+_STARTS = 8  # points of the prior from which a fit also starts
 
 
 class Fit(NamedTuple):
@@ -31,9 +37,15 @@ class Fit(NamedTuple):
 
 
 def best_fit(likelihood: Likelihood, model: Model) -> Fit:
-    """The peak of a likelihood over what a model leaves free, whatever priors it gives.
+    """The peak of a likelihood over what a model leaves free, within its cuts, whatever priors it gives.
 
-    The priors of a tied model do bound the fit, since its functions may need that.
+    The priors of a tied model do bound the fit, since its functions may need that. On a bound, the
+    Gaussian has the curvature of the profile likelihood just inside it.
+
+    Raises
+    ------
+    InputError
+        If the data leave some combination of the parameters free, or the fit does not converge.
     """
     analysis, likelihood = _analysed(likelihood, model, "A matrix's best fit is its center")
     [model] = analysis.models
@@ -41,16 +53,70 @@ def best_fit(likelihood: Likelihood, model: Model) -> Fit:
         source = analysis.posteriors(analysis.at_width(1)[0])
         fitting = Fitting(source, source.prior.names)
         names, (point, residuals, slopes) = fitting.names, (x[0] for x in fitting.best[:3])
+        function, box = source.fitter.residuals, fitting.region.box
     else:
-        squares = LeastSquares(likelihood, model.names)
-        names = squares.names + squares.common
-        point, residuals, slopes = squares.peak(model, likelihood.bounds, {})
+        squares, prior = LeastSquares(likelihood, model.names), joint_prior(model, model.names)
+        names, function = squares.names + squares.common, squares.residuals
+        spread = 2 * deviates(0, 1 + len(prior.names), 0, _STARTS, 1).uniform[1:].T - 1
+        others = [dict(zip(prior.names, prior.mean + prior.scale * x, strict=True)) for x in spread]
+        cuts, bounds = cuts_of(model, names), likelihood.bounds
+        point, residuals, slopes = squares.peak(
+            model, bounds, {}, others if prior.names else (), cuts
+        )
+        box = np.array([bounds.get(name, (-np.inf, np.inf)) for name in names]).T
     if not (free := [name for name in names if name not in model.fixed]):
         raise InputError(f"Model {model.name!r} leaves nothing to fit. Use the data's chi2().")
     rows = [*map(names.index, free)]
-    gaussian = Fisher.from_slopes(free, slopes[rows].T, point[rows])
+
+    def stepped(moves: Array) -> Array:
+        with np.errstate(all="ignore"):
+            return function(point + moves @ np.eye(len(names))[rows])
+
+    slopes = _inside_bounds(stepped, slopes[rows], (box - point)[:, rows])
+    _check_measured(stepped, slopes, free)
+    gaussian = Fisher.from_slopes(free, slopes.T, point[rows])
     labelled = Survey(gaussian, Provenance(data=likelihood.contains + likelihood.observations), {})
     return Fit(float(residuals @ residuals) - 2 * likelihood.ln_peak, labelled)
+
+
+def _inside_bounds(stepped: Callable[[Array], Array], slopes: Array, room: Array) -> Array:
+    """The slopes of the residuals, shape (n, m), where `room`, (2, n), is the move to each bound.
+
+    On a bound the residuals need not be small, and their slope may vanish, as it does at Σm_ν = 0. So there
+    the slope is a secant, and its size is set by the second difference of the profile χ² over steps of 1σ.
+    """
+    bounded = np.abs(room).min(axis=0) <= 1e-9 * np.minimum(np.ptp(room, axis=0), 1)
+    slopes, others = slopes.copy(), np.linalg.qr(slopes[~bounded].T)[0]
+    for i in np.flatnonzero(bounded):
+        far = room[np.abs(room[:, i]).argmax(), i]
+        step = 1e-6 * min(abs(far), 1)
+        for _ in range(40):
+            found = stepped(np.outer(np.sign(far) * step * np.arange(3), np.eye(len(slopes))[i]))
+            left = found - found @ others @ others.T
+            curvature = np.diff(np.vecdot(left, left), 2).item() / (2 * step**2)
+            if not np.isfinite(curvature):
+                break
+            secant, own = ((x[1] - x[0]) * np.sign(far) / step for x in (found, left))
+            # A profile that is not convex has no Gaussian but that of its secant.
+            factor = (curvature / (own @ own)) ** 0.5 if curvature > 0 and own.any() else 1
+            slopes[i], sigmas = secant + (factor - 1) * own, step * factor * np.linalg.norm(own)
+            step = min(step / max(sigmas, 1 / 16) ** 0.5, abs(far) / 2)
+    return slopes
+
+
+def _check_measured(stepped: Callable[[Array], Array], slopes: Array, names: list[str]) -> None:
+    """Refuse a direction with next to no information, unless χ² really rises by about 1 at its ±1σ."""
+    if (direction := unmeasured(slopes @ slopes.T)) is None:
+        return
+    move = direction / linalg.unit_diagonal(slopes @ slopes.T)[1]
+    if (size := np.linalg.norm(move @ slopes)) > 1e-7:
+        chi2 = (stepped(np.outer([0, -1, 1], move / size)) ** 2).sum(axis=1)
+        if (np.abs(chi2[1:] - chi2[0] - 1) < 0.5).all():
+            return
+    raise InputError(
+        f"These data do not measure {along(tuple(names), direction)}, so no one point fits best. "
+        "Fix one of those parameters in the model, or add data that measure it."
+    )
 
 
 def sample(likelihood: Likelihood, model: Model, samples: int = 8192) -> Chain:

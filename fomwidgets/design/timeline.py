@@ -38,7 +38,8 @@ def timeline(
     """Forecast the Bayes factor year by year, as surveys release their results.
 
     Of surveys with the same observations, the latest counts, or else the strongest. Of those that look
-    at the same sky in the same way, the strongest counts whole, and each other only for its remaining sky.
+    at the same sky in the same way, the strongest counts whole, and each other for its remaining sky.
+    Where one of those alone knows more than the sum, it counts for enough more to close the gap.
 
     Parameters
     ----------
@@ -156,7 +157,7 @@ def _counted(surveys: Mapping[str, Fisher], strength: Mapping[str, float], year:
 
     kept.sort(key=lambda name: -strength[name])
     shares = entries.new_shares(surveys[name].probe for name in kept)
-    return {name: share for name, share in zip(kept, shares, strict=True) if share}
+    return dict(zip(kept, shares, strict=True))
 
 
 def _sum(surveys: Mapping[str, Fisher], shares: Shares) -> Fisher:

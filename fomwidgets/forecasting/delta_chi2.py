@@ -20,7 +20,7 @@ from fomwidgets.core.linalg import Array
 from fomwidgets.core.probe import Probe, with_held
 from fomwidgets.core.ties import logarithm
 from fomwidgets.forecasting import quadratic_form
-from fomwidgets.posterior.best_fits import Fitting, Pair
+from fomwidgets.posterior.best_fits import WORSE, Fitting, Pair
 
 Truth = str | Mapping[str, float]
 
@@ -47,12 +47,12 @@ class Refit:
             return found
         points, weights = self._truths()
         data = self._predicted(self._rival, points)
-        null = self._refitted(self._null, data, self._null.best.points.repeat(len(points), 0))
-        rival = self._refitted(self._rival, data, points)
+        null, rival = self._refitted(data, points)
         values = _drawn(null, rival, (self._null.region, self._rival.region), data.shape[1], seed)
         weights = np.repeat(weights, values.shape[1]) / values.shape[1]
         median = np.quantile(values.ravel(), 0.5, weights=weights, method="inverted_cdf")
-        return max(float(median), 0), (weights @ (values.reshape(-1, 1) > thresholds)).clip(0, 1)
+        chances = np.array([weights @ (values.ravel() > x) for x in thresholds])
+        return max(float(median), 0), chances.clip(0, 1)
 
     def _truths(self) -> tuple[Array, Array]:
         """True values of the rival's parameters, shape (T, n), and their weights."""
@@ -70,7 +70,8 @@ class Refit:
             box[:, rival.names.index(name)] = value
         if missing := [n for n in self._pair.tested if np.ptp(box[:, rival.names.index(n)])]:
             raise InputError(f"The truth lacks {quoted(missing)}. Give every tested parameter.")
-        point = rival.fitted(rival.best.points, box=box).points
+        starts = rival.best.points, self._pair.as_rival(self._null.best.points)
+        point = rival.fitted(np.array(starts), box=box).points
         normals, limits = rival.region.faces
         if (point @ normals.T > limits + 1e-9).any():
             raise InputError(f"The truth is outside the prior of {self._name!r}. Widen that prior.")
@@ -85,8 +86,7 @@ class Refit:
             return None
         points = self._gaussian_truths() if is_spread else self._truths()[0]
         data = self._predicted(rival, points)
-        null = self._refitted(self._null, data[:1], self._null.best.points)
-        best = self._refitted(rival, data[:1], points[:1])
+        null, best = self._refitted(data[:1], points[:1])
         tested = np.isin(rival.names, self._pair.tested)
         own, rest = best.slopes[0, tested], best.slopes[0, ~tested]
         if len(rest):
@@ -94,7 +94,8 @@ class Refit:
         root, flat = linalg.inverse_root(own @ own.T)
         errors = np.linalg.norm(root, axis=1) + is_spread * np.linalg.norm(cells.root[0], axis=1)
         near = np.abs(rival.region.box[:, tested] - best.points[0, tested]) < _FAR * errors
-        is_on_edge = len(own) == 1 and near[:, 0].tolist() == [edges[0] > 0, edges[0] < 0]
+        side = edges.sum()
+        is_on_edge = len(own) == 1 and near[:, 0].tolist() == [side > 0, side < 0]
         if flat.size or (near.any() and not is_on_edge):
             return None
         basis, size = root.T @ own, data.shape[1]
@@ -102,7 +103,7 @@ class Refit:
         covariance = basis[:, -size:] @ basis[:, -size:].T + shifts.T @ shifts
         if not near.any():
             return _of_squares(mean, covariance, thresholds)
-        inward = mean[0] * np.sign(root[0, 0]) * edges[0]
+        inward = mean[0] * np.sign(root[0, 0]) * side
         spread = max(covariance.item(), 1e-300) ** 0.5
         return max(inward, 0) ** 2, scipy.special.ndtr((inward - thresholds**0.5) / spread)
 
@@ -119,8 +120,27 @@ class Refit:
         found = self._probe.predict(with_held(model.posterior.named(rows), self._held))
         return found.reshape(*points.shape[:-1], -1)
 
-    def _refitted(self, model: Fitting, data: Array, start: Array) -> Fits:
-        return model.fitted(start, lambda x, rows: self._predicted(model, x) - data[rows, None])
+    def _refitted(self, data: Array, truths: Array) -> tuple[Fits, Fits]:
+        """Both models' fits to the future `data` of each truth, from there and from their best fits today."""
+
+        def refit(model: Fitting, *others: Array) -> Fits:
+            today = model.best.points.repeat(len(truths), 0)
+            true = model.moved(today, dict(zip(self._rival.names, truths.T, strict=True)))
+            starts = np.array([today, true, *others])
+            return model.fitted(
+                starts, lambda x, rows: self._predicted(model, x) - data[rows, None]
+            )
+
+        null = refit(self._null)
+        rival = refit(self._rival, self._pair.as_rival(null.points))
+        if not null.is_possible.any():
+            raise InputError("It has no prediction at the truth. Choose other true values.")
+        if (excess := (rival.chi2 - null.chi2).max()) > WORSE:
+            raise InputError(
+                f"Model {self._name!r} fits the future worse than {self._pair.first.name!r}, by {excess:.2g} "
+                "in χ², so it does not contain it. Give the parameters that both free the same priors."
+            )
+        return null, rival
 
 
 def _of_squares(mean: Array, covariance: Array, thresholds: Array) -> tuple[float, Array]:

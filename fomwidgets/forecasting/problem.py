@@ -72,14 +72,14 @@ class Aligned:
         probe = operations.respelt(given, dict(frame.spelling)) if frame.spelling else given
         if probe.provenance.sky:
             probe = entries.counted_once(probe, self._strength)
-        self.probe = whole = self._extended(probe)
+        self.probe = whole = self._counted(probe)
         self.alone = self._over_free(whole)
         parameters.check_suspects(whole.names, frame.free + frame.named, "rename")
         check_models(whole, frame.tested, "independent_of")
         if probe.parts:
             # The user's own data may hold any published ones.
             held = {*frame.contains, *(probe.overlaps if frame.is_own else ())}
-            self.probe = self._extended(entries.beyond(probe, held))
+            self.probe = self._counted(entries.beyond(probe, held))
 
     @cached_property
     def matrix(self) -> Array:
@@ -101,6 +101,11 @@ class Aligned:
         if frame.has_history and not self.probe.follows_history:
             found.append(Rematched(found[0]))
         return found
+
+    def _counted(self, probe: Probe) -> Probe:
+        """`_extended`, and with no sum that is weaker than one of its surveys."""
+        probe = self._extended(probe)
+        return entries.topped_up(probe, dict(self._frame.held)) if probe.provenance.sky else probe
 
     def _extended(self, probe: Probe) -> Probe:
         """With the free parameters that it lacks, but whose effect on it we know."""
@@ -222,7 +227,7 @@ class Problem(Analysis):
         if twice := [label for label, x in given.items() if repeated(x.provenance.sky)]:
             yield Caution(
                 f"{quoted(twice, most=3)} sums surveys that look at the same sky in the same way. The "
-                "strongest counts whole, and each other only for the sky that is left.",
+                "strongest counts whole, and each other for the sky left and for what it measures better.",
                 "on_new_sky",
                 "To count one whole, add survey.on_new_sky() in its place.",
             )

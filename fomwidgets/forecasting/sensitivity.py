@@ -1,12 +1,14 @@
 """`prior_sensitivity`: how much of a forecast is the prior."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 import scipy
 import xarray as xr
 
+from fomwidgets.core import calculus
 from fomwidgets.core.checks import all_within
 from fomwidgets.core.errors import InputError, about
 from fomwidgets.core.linalg import Array
@@ -15,11 +17,13 @@ from fomwidgets.core.parameters import LOWER_BOUNDS
 from fomwidgets.core.priors import Normal, Uniform
 from fomwidgets.forecasting.dataset import with_all_axes
 from fomwidgets.forecasting.forecaster import Forecaster
+from fomwidgets.forecasting.problem import Problem
 from fomwidgets.forecasting.question import Question
 from fomwidgets.forecasting.ranking import best_first
 from fomwidgets.forecasting.records import question_of
 
 _STEPS = 9
+_SAMPLED = 0.02  # the error of a ln B01 that is not exact
 
 
 def prior_sensitivity(result: xr.Dataset, widths: Sequence[float] = (0.25, 4)) -> xr.Dataset:
@@ -40,9 +44,10 @@ def prior_sensitivity(result: xr.Dataset, widths: Sequence[float] = (0.25, 4)) -
     -------
     xarray.Dataset
         ``decisiveness`` and ``ln_b01_now`` by ``shape`` and ``prior_width``; ``decisiveness_range`` and
-        ``ln_b01_range`` by ``end``; and ``ln_b01_bound``, −Δχ²/2, which no prior at all can pass. The
-        low end of ``ln_b01_range`` is the most that the family can favour a rival. The attribute
-        ``summary`` says it in words.
+        ``ln_b01_range`` by ``end``; and ``ln_b01_bound``, which no prior at all for a rival can pass.
+        The low end of ``ln_b01_range`` is the most that the family can favour a rival. The attribute
+        ``summary`` says it in words. There is no bound for a chain or a w(a), or if the likelihood
+        has no peak where it can be computed.
     """
     ends = all_within(widths, "widths", 1e-3, 1e3)
     if ends.shape != (2,) or not ends[0] < ends[1]:
@@ -54,12 +59,13 @@ def prior_sensitivity(result: xr.Dataset, widths: Sequence[float] = (0.25, 4)) -
     other = tuple(_reshaped(model, question.models[0].fixed) for model in question.models)
     if other != question.models:
         families["other"] = other
-    parts, lowest = [], []
+    parts, lowest, problems = [], [], []
     for shape, models in families.items():
         with about(f"With the priors' shape {shape}, from × {ends[0]:g} to × {ends[1]:g}"):
             varied = question.but(models=models)
             parts.append(forecaster.part(varied).isel(floor=0, drop=True))
             lowest.append(_least_odds(forecaster, varied, parts[-1]))
+            problems.append(forecaster.problem(varied))
 
     kept = ["decisiveness", "expected_evidence", "ln_b01_now"]
     found = xr.concat([part[kept] for part in parts], "shape")
@@ -67,8 +73,9 @@ def prior_sensitivity(result: xr.Dataset, widths: Sequence[float] = (0.25, 4)) -
     chances = found.decisiveness.stack(prior=["shape", "prior_width"])
     found["decisiveness_range"] = xr.concat([chances.min("prior"), chances.max("prior")], "end").T
     found["ln_b01_range"] = "end", [min(lowest), _odds(found).max()]
-    if "delta_chi2_now" in parts[0]:
-        found["ln_b01_bound"] = -parts[0].delta_chi2_now.max() / 2
+    if "delta_chi2_now" in parts[0] and not any(model.w for model in question.models[1:]):
+        with suppress(InputError):
+            found["ln_b01_bound"] = _bound(problems, grid, min(lowest))
     shapes = ", flat or Gaussian" if len(families) > 1 else ""
     family = f"priors from {ends[0]:g} to {ends[1]:g} times as wide{shapes}"
     found.attrs = {"family": family, "summary": _summary(found, family, question.models)}
@@ -125,6 +132,49 @@ def _least_odds(forecaster: Forecaster, question: Question, part: xr.Dataset) ->
     return min(float(odds[at]), best.fun)
 
 
+def _bound(problems: Sequence[Problem], widths: Array, seen: float) -> float:
+    """The least ln B01 for any prior of any rival: Z₁ = ∫ π L cannot exceed the greatest L.
+
+    The first model keeps its own prior, at whichever shape and width gives it the least evidence. The
+    least ln B01 that was `seen` in the family checks that the peak of L has been found.
+    """
+    problem = problems[0]
+    firsts = (x.posteriors(x.at_width(width)[0]) for x in problems for width in widths)
+    peaks = (problem.posteriors(_peak(problem, rival)) for rival in problem.at_width(1)[1:])
+    bound = min(x.accuracy.ln_evidence for x in firsts) - max(x.accuracy.ln_evidence for x in peaks)
+    if seen < bound - _SAMPLED:
+        raise InputError("The likelihood has a higher peak than the one that was found.")
+    return min(bound, seen)
+
+
+def _peak(problem: Problem, rival: Model) -> Model:
+    """The rival with all its prior at the point of greatest likelihood, wherever the data allow that."""
+    data, posterior = problem.marginal, problem.posteriors(rival).usual
+    values, k = posterior.named(posterior.sample(16)[0]), len(data.names)
+    starts = np.column_stack([values[name] for name in data.names + data.common])
+    spread, bounds = np.ptp(starts, axis=0), getattr(problem.data, "bounds", {})
+    box = np.array([bounds.get(name, (-np.inf, np.inf)) for name in data.names + data.common]).T
+    box, steps = np.where(spread > 0, box, starts[0]), 1e-4 * spread + (spread == 0)
+    region = calculus.Region(box)
+    fit = calculus.lowest(
+        lambda x, _: data.residuals(x), starts[:, None], steps, region, rival.name
+    )
+    peak, common = np.split(fit.points[0], [k])
+
+    def cost(point: Array) -> float:
+        return -data.profile(point.clip(*box[:, :k])[None], common[None]).ln_likelihood[0]
+
+    # The volume of the common parameters moves the peak of their integral away from the least χ².
+    if data.may_be_skewed and data.common:
+        simplex = peak + np.eye(k + 1, k, -1) * spread[:k] / 4
+        options = {"initial_simplex": simplex, "xatol": np.inf, "fatol": 1e-4, "adaptive": k > 2}
+        best = scipy.optimize.minimize(cost, peak, method="Nelder-Mead", options=options)
+        if not best.success:
+            raise InputError(f"The likelihood of model {rival.name!r} has no peak.")
+        peak = best.x.clip(*box[:, :k])
+    return Model(rival.name, dict(zip(data.names, peak.tolist(), strict=True)))
+
+
 def _summary(found: xr.Dataset, family: str, models: tuple[Model, ...]) -> str:
     (low, high), names = found.ln_b01_range.values, found.probe.values.tolist()
     rival = models[1].name if len(models) == 2 else "a rival"
@@ -132,7 +182,7 @@ def _summary(found: xr.Dataset, family: str, models: tuple[Model, ...]) -> str:
     text = f"For {family}, today's ln B01 runs from {low:.1f} to {high:.1f}"
     text += f", so none favours {rival}{margin}."
     if "ln_b01_bound" in found:
-        text += f" No prior at all can take it below {found.ln_b01_bound.item():.1f}."
+        text += f" No prior at all for {rival} can take it below {found.ln_b01_bound.item():.1f}."
     cases = found.stack(prior=["shape", "prior_width"]).transpose("prior", ...)
     orders = np.array([*map(best_first, cases.decisiveness.values, cases.expected_evidence.values)])
     leaders = list(dict.fromkeys(orders[:, 0].tolist()))

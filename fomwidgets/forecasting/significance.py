@@ -21,6 +21,8 @@ from fomwidgets.forecasting.delta_chi2 import Refit, Truth
 from fomwidgets.forecasting.problem import Problem
 from fomwidgets.forecasting.question import Question
 
+_MOST_LEVELS = 1000
+
 
 def significance(
     probes: Mapping[str, Fisher] | Fisher,
@@ -45,7 +47,7 @@ def significance(
         The rival's best fit today; its posterior today; or values such as ``{"w0": -0.8, "wa": -0.7}``,
         with the other parameters at their best fit given those.
     levels
-        In σ.
+        In σ. There may be up to 1,000.
 
     Returns
     -------
@@ -55,6 +57,11 @@ def significance(
         ``rival`` too.
     """
     wanted = np.atleast_1d(all_within(levels, "levels (in σ)", 0.1, 100)).ravel()
+    if len(wanted) > _MOST_LEVELS:
+        raise InputError(
+            f"There are {len(wanted):,} levels, and the limit is {_MOST_LEVELS:,}. "
+            "Ask for fewer, and interpolate between them."
+        )
     question = Question(probes, current, models, significance=truth, seed=seed)  # type: ignore[arg-type]
     problem = Problem(question, Cache())
     for caution in problem.cautions:

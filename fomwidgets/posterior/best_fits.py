@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from functools import cached_property
 from typing import NamedTuple
 
@@ -15,11 +15,15 @@ from fomwidgets.core.calculus import Fits, Region
 from fomwidgets.core.linalg import Array
 from fomwidgets.core.models import Model
 from fomwidgets.core.parameters import LOWER_BOUNDS
+from fomwidgets.posterior.marginal import cuts_of
 from fomwidgets.posterior.refinement import Posteriors
 
 _STEP = 1e-3  # of a parameter's error
-_CONVERGED = 1e-4  # the χ² that one more step would gain
+_STARTS = 4  # cells of each kind from which a fit starts
 _NESTED = 1e-3  # the most by which a tied model may miss the first, in units of its own range
+
+WORSE = 0.1
+"""The most by which a rival's χ² may exceed that of a model within it, since a tie may miss that slightly."""
 
 
 class Fitting:
@@ -43,12 +47,11 @@ class Fitting:
         least = [
             LOWER_BOUNDS.get(name, -np.inf) if name in tested else -np.inf for name in self.names
         ]
-        cuts = np.column_stack([np.pad(prior.normals, [(0, 0), (0, c)]), prior.limits])
-        boxed = np.isfinite(prior.box[0])
         self.region = Region(
-            np.array([box[0].clip(least), box[1]]), cuts[: len(cuts) - 2 * boxed.sum()]
+            np.array([box[0].clip(least), box[1]]), cuts_of(source.model, self.names)
         )
 
+        boxed = np.isfinite(prior.box[0])
         measured = np.flatnonzero(~boxed & ~np.isin(prior.names, [*tested]))
         root = np.linalg.cholesky(prior.root[measured] @ prior.root[measured].T)
         self._whiten = np.eye(len(prior.names))[:, measured] @ np.linalg.inv(root).T
@@ -56,17 +59,22 @@ class Fitting:
         self._steps = _STEP * np.append(
             *(np.linalg.norm(x, axis=1) for x in (cells.spread[cell], common))
         )
-        self.best = self.fitted(np.append(cells.center[cell], cells.common[cell, 0])[None])
+        # There may be several peaks, so start from the tallest cells, and from all across the posterior.
+        tallest = np.argsort(np.linalg.slogdet(cells.spread)[1] - cells.ln_mass)[:_STARTS]
+        across = self.posterior.shares.cumsum().searchsorted((np.arange(_STARTS) + 0.5) / _STARTS)
+        chosen = np.unique([cell, *tallest, *across])
+        self.best = self.fitted(np.hstack([cells.center, cells.common[:, 0]])[chosen, None])
 
     def fitted(
         self,
-        start: Array,
+        starts: Array,
         more: Callable[[Array, Array], Array] | None = None,
         box: Array | None = None,
     ) -> Fits:
-        """Fit from each `start`, in any narrower `box`, to today's data and any `more` residuals.
+        """N fits, each the best from its `starts`, shape (S, N, n), in any narrower `box`.
 
-        Those come last. They are a function of points, shape (N, trials, n), and their rows in `start`.
+        They are to today's data and then any `more` residuals. Those are a function of points, shape
+        (N, trials, n), and of which fits they are for.
         """
 
         def residuals(points: Array, rows: Array) -> Array:
@@ -75,7 +83,14 @@ class Fitting:
             return np.concatenate([*today, more(points, rows)] if more else today, axis=-1)
 
         region = self.region if box is None else self.region._replace(box=box)
-        return calculus.least_squares(residuals, start, self._steps, region, (_CONVERGED, 0))
+        return calculus.lowest(residuals, starts, self._steps, region, self.source.model.name)
+
+    def moved(self, points: Array, values: Mapping[str, Array | float]) -> Array:
+        """Points, shape (N, n), with these other values for any parameters that this model has."""
+        moved = points.copy()
+        for name in values.keys() & {*self.names}:
+            moved[:, self.names.index(name)] = values[name]
+        return moved
 
 
 class Wilks(NamedTuple):
@@ -111,6 +126,14 @@ class Pair:
         self.first = first
         self.tested = tuple(name for name in rival.prior.names if name not in null.prior.names)
         self.null, self.rival = Fitting(null, self.tested), Fitting(rival, self.tested)
+        self._place, self._miss = rival.place_of(first)
+        starts = self.rival.best.points, self.as_rival(self.null.best.points)
+        self.rival.best = self.rival.fitted(np.array(starts))
+
+    def as_rival(self, points: Array) -> Array:
+        """The first model's points in the rival's parameters. A fit from there can only do better."""
+        values = {**self._place, **dict(zip(self.null.names, points.T, strict=True))}
+        return self.rival.moved(self.rival.best.points.repeat(len(points), 0), values)
 
     @cached_property
     def today(self) -> tuple[float, float]:
@@ -121,23 +144,27 @@ class Pair:
     @cached_property
     def wilks(self) -> Wilks:
         """It has no degrees of freedom if the first model is not a point within the rival."""
-        if (edges := self.edges) is None or np.count_nonzero(edges) > 1:
+        if self.edges is None or len(self.edges) > 1:
             return Wilks(0, False)
-        return Wilks(len(edges), bool(edges.any()))
+        return Wilks(len(self.tested), len(self.edges) == 1)
 
     @cached_property
     def edges(self) -> Array | None:
-        """For each tested parameter: 1 if the null is its lowest value, −1 its highest, or else 0."""
-        rival, (null, miss) = self.rival, self.rival.source.place_of(self.first)
-        is_within = {*self.null.names} < {*rival.names} and {*self.tested} <= null.keys()
-        if miss > _NESTED or not self.tested or not is_within:
+        """The faces of the rival's boxes and cuts on which the null lies, as inward normals over `tested`."""
+        rival, null = self.rival, self.null
+        is_within = {*null.names} < {*rival.names} and {*self.tested} <= self._place.keys()
+        # The rival's fit started at the null's. If it is still worse, it cannot reach that point.
+        is_worse = rival.best.chi2[0] > null.best.chi2[0] + WORSE
+        if self._miss > _NESTED or not self.tested or not is_within or is_worse:
             return None
-        low, high = rival.region.box[:, [*map(rival.names.index, self.tested)]]
-        values = np.array([null[name] for name in self.tested])
-        slack = 1e-6 * np.minimum(high - low, 1)
-        if ((values < low - slack) | (values > high + slack)).any():
+        (normals, limits), tested = rival.region.faces, np.isin(rival.names, self.tested)
+        own = ~normals[:, ~tested].any(axis=1)
+        room = (limits - normals @ self.as_rival(null.best.points)[0])[own]
+        slack = 1e-6 * np.abs(normals[own]) @ np.minimum(np.ptp(rival.region.box, axis=0), 1)
+        if (room < -slack).any():
             return None
-        return 1 * (values < low + slack) - 1 * (values > high - slack)
+        inward = -normals[own][room < slack][:, tested]
+        return np.unique(inward / np.linalg.norm(inward, axis=1, keepdims=True), axis=0)
 
 
 def _ln_tail(x: Array, dof: int) -> Array:

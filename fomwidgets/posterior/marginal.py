@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -191,23 +191,25 @@ class LeastSquares(Marginal):
         tangent.contact = {
             n: x for n, x in zip(names, point, strict=True) if n in self.likelihood.names
         }
-        if self.common:
-            values, vectors = np.linalg.eigh(
-                linalg.unit_diagonal(tangent.fisher.over(self.common))[0]
+        if self.common and (free := unmeasured(tangent.fisher.over(self.common))) is not None:
+            raise InputError(
+                f"These data do not measure {along(self.common, free)}, so a flat prior "
+                "on it cannot be integrated. Add data that do, such as the CMB's to distances."
             )
-            if values[0] < _DEGENERATE:
-                raise InputError(
-                    f"These data do not measure {along(self.common, vectors[:, 0])}, so a flat prior "
-                    "on it cannot be integrated. Add data that do, such as the CMB's to distances."
-                )
         return tangent
 
     def peak(
-        self, model: Model, boxes: Mapping[str, tuple[float, float]], normals: Mapping[str, Normal]
+        self,
+        model: Model,
+        boxes: Mapping[str, tuple[float, float]],
+        normals: Mapping[str, Normal],
+        others: Sequence[Mapping[str, float]] = (),
+        cuts: Array | None = None,
     ) -> tuple[Array, Array, Array]:
         """The point of least χ² within these boxes and with these priors; its residuals; and their slopes.
 
-        The slopes, shape (n, m), are zero along the parameters that the model fixes.
+        The slopes, shape (n, m), are zero along the parameters that the model fixes. The fit starts from the
+        data's own start, and from any `others`. See `Region` for the `cuts`.
         """
         names, steps = self.names + self.common, self._place @ self.likelihood.steps
         fixed = {name: 0.0 for name in names if name not in self.likelihood.names} | model.fixed
@@ -220,10 +222,12 @@ class LeastSquares(Marginal):
             return np.concatenate([self.residuals(points), weight * (points - mean)], axis=-1)
 
         margin = np.minimum(1e-3 * np.ptp(box, axis=0), steps)
-        start = (self._place @ self.likelihood.point({})).clip(box[0] + margin, box[1] - margin)
-        fit = calculus.least_squares(
-            residuals, start[None], steps + (steps == 0), calculus.Region(box)
+        usual = dict(zip(names, self._place @ self.likelihood.point({}), strict=True))
+        starts = np.array(
+            [[[x.get(name, usual[name]) for name in names]] for x in (usual, *others)]
         )
+        starts, region = starts.clip(box[0] + margin, box[1] - margin), calculus.Region(box, cuts)
+        fit = calculus.lowest(residuals, starts, steps + (steps == 0), region, model.name)
         if not fit.is_possible:
             raise InputError(
                 f"Model {model.name!r} is impossible where its priors put it. Check its values."
@@ -231,6 +235,21 @@ class LeastSquares(Marginal):
         self.check_inside(model, fit.points, np.ones(1))
         own = slice(fit.residuals.shape[1] - len(names))
         return fit.points[0], fit.residuals[0, own], fit.slopes[0, :, own]
+
+
+def unmeasured(information: Array) -> Array | None:
+    """A direction, on the unit-diagonal scale, along which there is next to no information; if any."""
+    values, vectors = np.linalg.eigh(linalg.unit_diagonal(information)[0])
+    return vectors[:, 0] if values[0] < _DEGENERATE else None
+
+
+def cuts_of(model: Model, names: Sequence[str]) -> Array | None:
+    """A model's cuts for a `Region` in these parameters."""
+    rows = []
+    for cut in model.cuts:
+        held = sum(x * model.fixed[n] for n, x in cut.coefficients.items() if n not in names)
+        rows.append([*(cut.coefficients.get(name, 0.0) for name in names), cut.below - held])
+    return np.array(rows) if rows else None
 
 
 def laplace(
