@@ -150,3 +150,35 @@ def test_a_linear_experiment_keeps_the_exact_law():
     result = fw.forecast(probe, current=problem.today, models=problem.models)
     assert result.method == "exact"
     assert_allclose(result.decisiveness, problem.forecast().decisiveness, atol=1e-7)
+
+
+TWO_MODELS = {"known": 0, "free": fw.Normal(0, 1)}
+
+
+def test_a_nuisance_with_two_solutions():
+    """The probe measures n² and x + n, so each sign of n gives x another value."""
+    now = fw.Fisher.from_errors(["x", "n"], [0.6, 0.6], [0.3, 0.1])
+
+    def measure(points):
+        return np.column_stack([points[:, 1] ** 2, points.sum(axis=1)]) / 0.07
+
+    named = [fw.Model(name, {"x": x, "n": fw.Uniform(-4, 4)}) for name, x in TWO_MODELS.items()]
+    unnamed = [fw.Model(name, {"x": x}) for name, x in TWO_MODELS.items()]
+    probe = fw.Experiment(now.names, measure, np.eye(2), [0, 0.5])
+    result = fw.forecast(probe, current=now, models=unnamed, threshold=2.5, simulate=True).squeeze()
+    d, e = brute_force.forecast(named, now, measure, 2.5, futures=2**11)
+    assert abs(result.decisiveness - d) < 3 * np.hypot(result.decisiveness_error, 0.005) < 0.04
+    assert abs(result.expected_evidence - e) < 3 * result.expected_evidence_error + 0.03 * e
+
+
+def test_one_models_utilities_have_their_closed_forms():
+    """x is measured with an error of 1 beside a prior of 1, and then of 1 / 2."""
+    result = fw.forecast(
+        fw.Fisher.from_errors(["x"], [0.5]),
+        current=fw.Fisher.from_errors(["x"], [1], [0]),
+        models=[fw.Model("free", {"x": fw.Normal(0, 1)})],
+        utility={"gain": "information_gain", "limit": fw.future_limit("x")},
+        simulate=True,
+    ).squeeze()
+    assert abs(result.gain - np.log(3) / 2) < 4 * result.gain_error < 0.05
+    assert result.limit == pytest.approx(special.ndtri(0.95) / np.sqrt(6), abs=0.01)

@@ -31,7 +31,6 @@ Memo = dict[Posterior, tuple[Array, ...]]  # the true values that each posterior
 _TOLERANCE = 0.004  # the method's error in D, at the usual thresholds, at which refining stops
 _THRESHOLDS, _COUNTS = np.array([2.5, 5.0]), (64, 512, 4096)
 _TRUSTED = 0.2  # the largest `Comparison.typical` for which the test, being of first order, holds
-_MOST_PARTS = 4 * MOST_CELLS
 
 
 class Today:
@@ -107,7 +106,7 @@ class Futures:
         False if no number of cells that we can afford follows the probe.
     """
 
-    least_draws, is_checked = 2048, True
+    least_draws, most_parts, is_checked = 2048, 4 * MOST_CELLS, True
 
     def __init__(self, probe: Probe, today: Today) -> None:
         self.today, self._probe = today, probe
@@ -197,7 +196,7 @@ class Futures:
         for i, (cut, (squares, basis)) in enumerate(zip(cuts, blamed, strict=True)):
             if not squares.sum() > worst / 5:
                 continue
-            room = _MOST_PARTS / len(cut.response.posterior.cells)
+            room = self.most_parts / len(cut.response.posterior.cells)
             levels = finer_levels(cut.levels, squares / worst * 4 * excess**2, 2, room)
             if levels is not None and (posterior := self._cells(cut.source, levels, basis)):
                 finer[i] = _Cut(

@@ -29,6 +29,7 @@ from fomwidgets.posterior.refinement import Posteriors
 IMPOSSIBLE = -1e9
 """The ln Z of a model that can fit nowhere; far beyond any floor."""
 
+_REPEATS = 3  # of the common parameters at each φ, since they cost far less than its fit does
 _CHUNK = 2**19  # of points × Gaussians
 _LEFT_OUT = 1e-3  # the share of a future's posterior that the cells in its mixture may lack
 _BESIDE_FITS, _FITS_SHARE = (
@@ -97,7 +98,7 @@ class Integrand:
         needed = 1 + (ranked.cumsum(axis=1) < 1 - _LEFT_OUT).sum(axis=1)
         fits = fits if self._steps.size else 0
         most = min(needed.max(), _BESIDE_FITS) if fits else needed.max()
-        pieces = 1 + len(data) * count * (most + fits + 8) // _CHUNK
+        pieces = 1 + len(data) * count * _REPEATS * (most + fits + 8) // _CHUNK
         for rows in np.array_split(np.argsort(needed), min(pieces, len(data))):
             cell = order[rows, : min(needed[rows].max(), most)]
             ln_share, inside = (
@@ -119,11 +120,12 @@ class Integrand:
         """Points φ, shape (n, count, k); and for each the ln of a term, whose mean is Z."""
         if not self._k:
             free = np.empty((len(data), 1, 0))
-            return free, self.ln_given(mixture, data, free, count if self._c else 1)
+            return free, self.ln_given(mixture, data, free, count * _REPEATS if self._c else 1)
         free, _, ln_weight = self._drawn(mixture, data, count)
         ln_proposal = scipy.special.logsumexp(self._at(mixture, free)[0], axis=1)
         ln_prior = self.source.prior.ln_density(free)
-        terms = self.ln_given(mixture, data, free, 1) + ln_prior + ln_weight - ln_proposal
+        given = self.ln_given(mixture, data, free, _REPEATS).reshape(len(data), count, -1)
+        terms = ln_mean(given) + ln_prior + ln_weight - ln_proposal
         return free, np.fmax(terms, IMPOSSIBLE)
 
     def ln_given(self, mixture: Mixture, data: Array, free: Array, repeats: int) -> Array:
@@ -286,6 +288,11 @@ class Integrand:
         ln_inside = scipy.special.log_ndtr(distances.min(axis=1, initial=np.inf))
         shaped = (x.reshape(n, fits, *x.shape[1:]) for x in (ln_inside, mean, root))
         return Mixture(ln_share + math.log(_FITS_SHARE), *shaped, np.full((n, fits), -1))
+
+
+def ln_mean(terms: Array) -> Array:
+    """The ln of the mean of exp(terms), along the last axis."""
+    return scipy.special.logsumexp(terms, axis=-1) - math.log(terms.shape[-1])
 
 
 def _uniform(data: Array, count: int, dimensions: int) -> Array:

@@ -20,7 +20,7 @@ from fomwidgets.core.linalg import Array
 from fomwidgets.core.parameters import standard_name
 from fomwidgets.core.probe import Probe, with_held
 from fomwidgets.forecasting.sampling.futures import Futures, Memo, Today
-from fomwidgets.forecasting.sampling.importance import IMPOSSIBLE, Integrand, Mixture
+from fomwidgets.forecasting.sampling.importance import IMPOSSIBLE, Integrand, Mixture, ln_mean
 from fomwidgets.forecasting.sampling.outcomes import Outcomes
 from fomwidgets.forecasting.sampling.response import impossible
 from fomwidgets.posterior import polytope
@@ -28,7 +28,7 @@ from fomwidgets.posterior.cells import pick_each
 from fomwidgets.posterior.refinement import Posteriors
 
 # The fits and the points for an evidence, at each stage until its error is within the tolerance.
-_STAGES, _FIRST_FITS = ((0, 32), (0, 256), (8, 256), (32, 2048)), 2
+_STAGES, _FIRST_FITS = ((0, 24), (0, 128), (4, 24), (8, 128), (32, 1024)), 2
 _TOLERANCE, _WORST = 0.05, 0.3  # in ln Z
 _MOST_FAILURES = 0.02  # the share of futures whose evidences may miss even the worst
 _RELEVANT = 25.0  # how far below the best model's ln Z another's must still be accurate
@@ -72,7 +72,7 @@ class _Integrated:
 class Simulation(Futures):
     """`Futures`, in which the linearized ones only guide the integrals."""
 
-    least_draws = 1024
+    least_draws, most_parts = 1024, 256  # a mixture of more cells costs more than fits do
 
     def __init__(self, probe: Probe, today: Today) -> None:
         super().__init__(probe, today)
@@ -103,7 +103,7 @@ class Simulation(Futures):
         def ln_likelihood() -> Array:
             found, free = np.empty(len(data)), points[:, None, : len(true.source.prior.names)]
             for rows, mixture, count in futures.mixtures(true, model, np.arange(len(data))):
-                found[rows] = _ln_mean(true.ln_given(mixture, data[rows], free[rows], count))
+                found[rows] = ln_mean(true.ln_given(mixture, data[rows], free[rows], count))
             return found - ln_today + np.logaddexp.reduce(today.ln_evidence + np.log(probabilities))
 
         return SimulatedOutcomes(
@@ -141,7 +141,7 @@ class Simulation(Futures):
             points = free[:, None].repeat(trials.shape[1], 1), common[:, None] + trials @ root.mT
             terms = source.fitter.ln_posterior(np.dstack(points)).clip(IMPOSSIBLE) - ln_proposal
             x = trials[np.arange(len(x)), pick_each(terms.T, draws.uniform[self._first_noise - 1])]
-            ln_l = _ln_mean(terms) + np.linalg.slogdet(root)[1] - ln_prior
+            ln_l = ln_mean(terms) + np.linalg.slogdet(root)[1] - ln_prior
         if "parameters" in today.uncertainty and today.truths.get(model, source) is source:
             weights = weights * np.exp(
                 (ln_l + ln_prior - posterior.ln_density(free)) * (weights > 0)
@@ -163,8 +163,10 @@ class Simulation(Futures):
                     integrand, i, np.flatnonzero(unsure[i])
                 ):
                     terms = integrand.terms(mixture, data[rows], count)[1]
-                    found[i, rows] = ln_z = _ln_mean(terms)
-                    error[i, rows] = np.exp(terms - ln_z[:, None]).std(axis=1) / math.sqrt(count)
+                    found[i, rows] = ln_z = ln_mean(terms)
+                    error[i, rows] = (
+                        np.exp(terms - ln_z[:, None]).std(axis=1) / terms.shape[1] ** 0.5
+                    )
             # A poor integral comes out low. So if the truth wins by far even so, the verdict is safe.
             others = np.delete(found, truth, axis=0) if len(found) > 1 else found
             is_open = found[truth] - others.max(axis=0) < 2 * _RELEVANT
@@ -209,10 +211,6 @@ def _trials(x: Array, is_skewed: bool) -> tuple[Array, Array]:
     trials[:, ::2] *= _WIDER
     ln_wide = linalg.ln_normal(trials / _WIDER) - c * math.log(_WIDER)
     return trials, np.logaddexp(linalg.ln_normal(trials), ln_wide) - math.log(2)
-
-
-def _ln_mean(terms: Array) -> Array:
-    return scipy.special.logsumexp(terms, axis=1) - math.log(terms.shape[1])
 
 
 def _quantile(values: Array, weights: Array, level: float) -> float:
