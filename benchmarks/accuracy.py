@@ -36,7 +36,10 @@ def compared(data, question, seed, futures):
         fw.forecast(probe, seed=seed + 1000, simulate=True, draws=futures, **options),
     )
     found, simulated = np.array([[run[name].item() for name in MERITS] for run in runs])
-    return [found - simulated, *([run[f"{name}_error"].item() for name in MERITS] for run in runs)]
+    errors = [
+        [run[f"{x}_error"].item() if run.method != "exact" else 0 for x in MERITS] for run in runs
+    ]
+    return [found - simulated, *errors]
 
 
 def rms(values):

@@ -286,8 +286,14 @@ class Integrand:
         root = root * np.resize([1, 1, 1, 1.5], len(root))[:, None, None]  # for heavier tails
         distances = prior.faces(mean[:, :k], root[:, :k, :k])[1]
         ln_inside = scipy.special.log_ndtr(distances.min(axis=1, initial=np.inf))
-        shaped = (x.reshape(n, fits, *x.shape[1:]) for x in (ln_inside, mean, root))
-        return Mixture(ln_share + math.log(_FITS_SHARE), *shaped, np.full((n, fits), -1))
+        parts = (
+            ln_share.ravel() + math.log(_FITS_SHARE),
+            ln_inside,
+            mean,
+            root,
+            np.full(n * fits, -1),
+        )
+        return Mixture(*(x.reshape(n, fits, *x.shape[1:]) for x in parts))
 
 
 def ln_mean(terms: Array) -> Array:

@@ -199,7 +199,7 @@ class Simulation(Futures):
                 weights = scipy.special.softmax(terms, axis=1) * chances[i, rows, None]
                 for row, *pair in zip(rows, values, weights, strict=True):
                     parts[row].append(np.array(np.broadcast_arrays(*pair)))
-        return np.array([_quantile(*np.hstack(part), level) for part in parts])
+        return np.array([_quantile(np.hstack(part), level) for part in parts])
 
 
 def _trials(x: Array, is_skewed: bool) -> tuple[Array, Array]:
@@ -213,6 +213,7 @@ def _trials(x: Array, is_skewed: bool) -> tuple[Array, Array]:
     return trials, np.logaddexp(linalg.ln_normal(trials), ln_wide) - math.log(2)
 
 
-def _quantile(values: Array, weights: Array, level: float) -> float:
-    order = values.argsort()
-    return float(np.interp(level, weights[order].cumsum() - weights[order] / 2, values[order]))
+def _quantile(sample: Array, level: float) -> float:
+    """The quantile of a `sample` whose two rows are values and their weights."""
+    values, weights = sample[:, sample[0].argsort()]
+    return float(np.interp(level, weights.cumsum() - weights / 2, values))
