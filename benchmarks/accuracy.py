@@ -17,7 +17,7 @@ from fomwidgets.cosmology.releases.today import DATA_SETS
 from surveys import plain, random_survey
 
 MERITS = "decisiveness", "expected_evidence"
-QUICK = 4, 256
+QUICK = 1, 1024
 # Our random surveys lack the parameters of some questions, so those take catalogue entries at random sizes.
 ENTRIES = "DESI final", "LSST Y10 3x2pt", "Euclid 3x2pt optimistic"
 
