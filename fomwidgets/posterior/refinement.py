@@ -62,11 +62,6 @@ class Accuracy(NamedTuple):
     miss: float
     skew: float
 
-    @property
-    def is_rough(self) -> bool:
-        """Whether those are too large to be only stated, so that a forecast must test their effect."""
-        return self.miss > _MEASURED or self.skew > _SKEWED
-
 
 class Posteriors:
     """One model's posterior on today's `data`, at any levels. `others` are the values that rivals fix."""
@@ -98,6 +93,11 @@ class Posteriors:
     @cached_property
     def accuracy(self) -> Accuracy:
         return self._accuracy(self.usual)
+
+    @property
+    def is_rough(self) -> bool:
+        """Whether a forecast is to test the effect of the cells' miss, and not merely state it."""
+        return self.has_data and (self.accuracy.miss > _MEASURED or self.accuracy.skew > _SKEWED)
 
     @cached_property
     def fitter(self) -> Fitter:

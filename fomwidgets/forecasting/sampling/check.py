@@ -23,9 +23,7 @@ from fomwidgets.forecasting.sampling.predictive import Compression, Predictive, 
 from fomwidgets.posterior.cells import pick_each
 from fomwidgets.posterior.refinement import Posteriors
 
-_SOFTNESS = (
-    0.5  # a verdict comes in over this much of ln B, so that more futures show what moves it
-)
+_SOFTNESS = 2.0  # over the cube root of their count: the ln B over which futures' verdicts come in
 _RELEVANT = 12.0  # a future with a larger |ln B| plays little part in choosing which axis to cut
 
 _deviates = lru_cache(maxsize=16)(deviates)
@@ -70,7 +68,8 @@ class Check(NamedTuple):
         """The real D at each threshold, and then E at each floor, less the cells'; and their noise."""
         ranked = np.sort(self.ln_evidence, axis=2)
         lead = ranked[:, :, -1] - ranked[:, :, -2]
-        decisive = scipy.special.expit((lead[..., None] - thresholds) / _SOFTNESS)
+        softness = _SOFTNESS / np.cbrt(lead.shape[-1])  # so that even a few show what moves D
+        decisive = scipy.special.expit((lead[..., None] - thresholds) / softness)
         true = self.ln_evidence.diagonal(axis1=1, axis2=2).mT
         margin = np.where(true < ranked[:, :, -1], true - ranked[:, :, -1], lead)[..., None]
         evidence = np.hstack([margin[:, :1].clip(min=floors), margin[:, 1:].clip(max=-floors)])
@@ -177,7 +176,7 @@ class Comparison:
         miss = real - plane - linalg.times(response.common[cell].mT, x)
         miss[~np.isfinite(miss.sum(axis=1))] = 0  # `response` refuses a prediction that often fails
         ln_ratio = np.zeros(len(cell))
-        if source.accuracy.is_rough:
+        if source.is_rough:
             ln_ratio = source.fitter.ln_posterior(points) - posterior.ln_density(points)
             ln_ratio = np.nan_to_num(
                 ln_ratio + posterior.ln_evidence - source.accuracy.ln_evidence

@@ -29,7 +29,7 @@ Case = tuple[int, int]  # a probe and a prior width, by index
 Task = tuple[list[Case], int, int]  # and the first and last point of each replicate
 Summary = dict[str, Array]
 
-MOST_DEFAULT_DRAWS = 2**22
+MOST_DEFAULT_DRAWS, _LEAST_SIMULATED = 2**22, 256
 _CASES_AT_ONCE, _CASES_PER_TASK, _TASKS_IN_FLIGHT = 256, 8, 32
 _TASK_MICROSECONDS = 200_000  # short enough to let Ctrl-C through
 _LEAST_POINTS, _MOST_POINTS = 4, 1024  # of each replicate at a time, to stay in the cache
@@ -40,18 +40,19 @@ _recent_deviates = lru_cache(maxsize=16)(deviates)
 class Prepared:
     """What a case needs and keeps, whatever the threshold, the floors and the models' probabilities.
 
-    A probe that no affordable cells can follow is simulated in full. `drawn` has the ln Z and the weights of its futures, by seed and stretch of points.
+    A probe that no affordable cells can follow is simulated in full. `drawn` has the ln Z and the weights
+    of its futures, by seed and stretch of points.
     """
 
     def __init__(
         self, kind: type[Futures], probe: Probe, today: Today, null: tuple[float, ...] | None
     ) -> None:
-        futures = kind(probe, today)
-        if not futures.is_trusted and kind is Futures:
-            futures = Simulation(probe, today)
+        futures, least = kind(probe, today), kind.least_draws
+        if not futures.is_trusted:
+            futures, least = Simulation(probe, today), _LEAST_SIMULATED
         self.futures = futures
         described = futures.at_null(null) if null else {}
-        self.start = Estimate(futures.microseconds, futures.error, futures.check, described)
+        self.start = Estimate(futures.microseconds, least, futures.error, futures.check, described)
         self.drawn: dict[tuple[int, int, int], list[tuple[Array, Array]]] = {}
 
 
@@ -186,7 +187,7 @@ def _estimated(
 ) -> dict[Case, Estimate]:
     """Double each case's draws until it is settled."""
     estimates, cases = dict(starts), list(starts)
-    wanted = -(-(job.draws or job.kind.least_draws) // REPLICATES)
+    wanted = -(-(job.draws or min(start.least_draws for start in starts.values())) // REPLICATES)
     few = wanted < _MOST_POINTS
     start, stop = 0, 2 ** (wanted - 1).bit_length() if few else wanted + -wanted % _MOST_POINTS
     while cases:

@@ -66,7 +66,7 @@ class Today:
         doubts = np.array([source.doubts for source in sources])
         own = np.linalg.norm(doubts[1:] - doubts[0], axis=1) if doubts.size else error
         self.ln_b_error = np.sqrt(errors[0] ** 2 + errors[1:] ** 2 + own**2)
-        is_smooth = [not accuracy.is_rough for accuracy in found]
+        is_smooth = [not source.is_rough for source in sources]
         self.miss, self.skew = (x.max(where=is_smooth, initial=0) for x in (misses, skews))
 
     def shares(self, probabilities: Array) -> Array:
@@ -171,7 +171,7 @@ class Futures:
             else:
                 break
         self.check, self.typical = found.check if models > 1 else None, found.typical
-        self.is_trusted = found.typical < 2 * _TRUSTED and change < 4 * _TOLERANCE
+        self.is_trusted = found.typical < 2 * _TRUSTED and change < 2 * max(_TOLERANCE, noise)
 
     def _compared(self, count: int) -> Comparison:
         sides = [self._sides[self._truth_of[model]] for model in range(len(self.predictives))]
@@ -202,7 +202,12 @@ class Futures:
                 finer[i] = _Cut(
                     cut.source, levels, basis, response_in(self._probe, posterior, self.today.held)
                 )
-        return finer if any(new is not old for new, old in zip(finer, cuts, strict=True)) else None
+        is_cut = [new is not old for new, old in zip(finer, cuts, strict=True)]
+        return (
+            finer
+            if max(x.sum() * y for (x, _), y in zip(blamed, is_cut, strict=True)) > worst / 2
+            else None
+        )
 
     def _cells(self, source: Posteriors, levels: Array, basis: Array) -> Posterior | None:
         free, common = np.split(levels, [len(source.prior.names)])

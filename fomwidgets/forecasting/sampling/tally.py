@@ -27,7 +27,7 @@ _GROWTH = 2 ** (np.arange(1, _TAIL + 1) / 2)
 _STEPS = np.arange(_LOW * _PER_UNIT, _HIGH * _PER_UNIT + 1) / _PER_UNIT
 EDGES = np.concatenate([_LOW * _GROWTH[::-1], _STEPS, _HIGH * _GROWTH])
 _BINS = len(EDGES) - 1
-_COSTLY = 50  # the microseconds a future beyond which a larger sampling error is allowed
+_COSTLY = 10  # the microseconds a future beyond which a larger sampling error is allowed
 _BANDS = [0, *np.searchsorted(EDGES, jeffreys.EDGES)]
 _DECISIVE, _SENSITIVITY, _FIRST_FLOOR = 0, 1, 2  # the columns of a tally's sums, after the weights
 
@@ -93,6 +93,7 @@ class Estimate:
     """
 
     microseconds: float
+    least_draws: int
     error: float
     check: Check | None
     described: dict[str, Array]
@@ -108,10 +109,11 @@ class Estimate:
 
     def is_settled(self, shares: Array, floors: Array, targets: tuple[float, float]) -> bool:
         """Whether the sampling errors meet their targets. With no floor, E has no scale to meet."""
-        slack = np.clip(math.sqrt(self.microseconds / _COSTLY), 1, 5)
+        slack = np.clip(math.sqrt(self.microseconds / _COSTLY), 1, 4)
         error = self._sampling_error(shares, len(floors)) / slack
         floored = error[_FIRST_FLOOR + np.flatnonzero(np.isfinite(floors))]
-        return bool(error[_DECISIVE] <= targets[0] and np.all(floored <= targets[1]))
+        is_precise = error[_DECISIVE] <= targets[0] and np.all(floored <= targets[1])
+        return bool(is_precise and self.draws >= self.least_draws)
 
     def summary(
         self,
