@@ -29,7 +29,7 @@ from fomwidgets.posterior.refinement import Posteriors
 
 # The fits and the points for an evidence, at each stage until its error is within the tolerance.
 _STAGES, _FIRST_FITS = ((0, 24), (0, 128), (4, 24), (8, 128), (32, 1024)), 2
-_TOLERANCE, _WORST = 0.05, 0.3  # in ln Z
+_TOLERANCE, _WITH_FITS, _WORST = 0.05, 0.15, 0.3  # in ln Z; fits are costly, so they stop sooner
 _MOST_FAILURES = 0.02  # the share of futures whose evidences may miss even the worst
 _RELEVANT = 25.0  # how far below the best model's ln Z another's must still be accurate
 _LIMIT_POINTS = 256  # the least for a quantile
@@ -137,7 +137,7 @@ class Simulation(Futures):
         weights, ln_prior = weights * np.isfinite(ln_l), source.prior.ln_density(free)
         ln_l = np.where(weights > 0, ln_l, posterior.ln_density(free) - ln_prior)
         if x.size and source.accuracy.skew:
-            trials, ln_proposal = _trials(x, is_skewed=source.accuracy.is_rough)
+            trials, ln_proposal = _trials(x, is_skewed=source.is_rough)
             points = free[:, None].repeat(trials.shape[1], 1), common[:, None] + trials @ root.mT
             terms = source.fitter.ln_posterior(np.dstack(points)).clip(IMPOSSIBLE) - ln_proposal
             x = trials[np.arange(len(x)), pick_each(terms.T, draws.uniform[self._first_noise - 1])]
@@ -172,7 +172,8 @@ class Simulation(Futures):
             is_open = found[truth] - others.max(axis=0) < 2 * _RELEVANT
             relevant = (found > found.max(axis=0) - _RELEVANT) & is_open
             is_lost = (error > _WORST) & (stages < _FIRST_FITS)  # and so may be far too low
-            unsure = is_lost | (relevant & (error > _TOLERANCE) & (stages < len(_STAGES) - 1))
+            tolerance = np.where(stages < _FIRST_FITS, _TOLERANCE, _WITH_FITS)
+            unsure = is_lost | (relevant & (error > tolerance) & (stages < len(_STAGES) - 1))
             stages[:] = np.where(is_lost, _FIRST_FITS, stages + unsure)
         if (relevant & (error > _WORST)).any(axis=0).mean() > _MOST_FAILURES + 1 / len(data):
             raise InputError(
