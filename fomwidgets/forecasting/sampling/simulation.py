@@ -85,7 +85,9 @@ class Simulation(Futures):
         self._first_noise = self.dimensions + len(today.posteriors[0].common)
         self.dimensions = self._first_noise + len(self.compression.origin)
         self.microseconds = 200 + 10 * self.microseconds
-        self.error = float(today.ln_b_error.max(initial=0))
+        # A scatter σ in ln B moves futures across a threshold no more than a shift of σ / √(2π) does.
+        scatter = _WITH_FITS / np.sqrt(2 * np.pi) if self._first_stage else 0
+        self.error = float(np.hypot(today.ln_b_error.max(initial=0), scatter))
 
     def outcomes(self, model: int, probabilities: Array, draws: Deviates, memo: Memo) -> Outcomes:
         today, true = self.today, self._integrands[self._truth_of[model]]
