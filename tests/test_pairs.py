@@ -418,9 +418,6 @@ def faults(seed, row):
 
 
 ROWS = covering_array(0)
-KNOWN_FAULTS = {
-    11: "A future Δχ² is of first order in the noise, so a σ of 2.34 comes out as 2.54."
-}
 
 
 def test_every_pair_meets():
@@ -428,9 +425,7 @@ def test_every_pair_meets():
 
 
 @pytest.mark.parametrize("seed", range(len(ROWS)), ids=["/".join(row.values()) for row in ROWS])
-def test_against_the_grid(seed, request):
-    if seed in KNOWN_FAULTS:
-        request.applymarker(pytest.mark.xfail(reason=KNOWN_FAULTS[seed], strict=True))
+def test_against_the_grid(seed):
     assert not faults(seed, ROWS[seed])
 
 

@@ -4,7 +4,8 @@ At a model's best fit to the noiseless future, let r be the residuals and J thei
 
     χ² = min over δ of |r − e + Jᵀ δ|²
 
-which is exact for Gaussian data and a linear probe, and otherwise exact to first order in the noise.
+which is exact for Gaussian data and a linear probe. Otherwise some noisy futures are really fitted, and if
+they differ from that, all are.
 """
 
 from collections.abc import Mapping
@@ -21,10 +22,12 @@ from fomwidgets.core.probe import Probe, with_held
 from fomwidgets.core.ties import logarithm
 from fomwidgets.forecasting import quadratic_form
 from fomwidgets.posterior.best_fits import WORSE, Fitting, Pair
+from fomwidgets.posterior.cells import pick
 
 Truth = str | Mapping[str, float]
 
-_DRAWS, _POSTERIOR_POINTS = 2**13, 256
+_DRAWS, _POSTERIOR_POINTS, _TESTED, _REFITTED = 2**13, 256, 32, 2**11
+_SHIFT, _SCATTER = 0.02, 0.08  # the mean and the rms error in √Δχ² beyond which futures are fitted
 _FAR = 7.0  # in σ: an edge of the prior beyond this changes no probability by 1e-9
 
 
@@ -48,7 +51,25 @@ class Refit:
         points, weights = self._truths()
         data = self._predicted(self._rival, points)
         null, rival = self._refitted(data, points)
-        values = _drawn(null, rival, (self._null.region, self._rival.region), data.shape[1], seed)
+        regions = self._null.region, self._rival.region
+        values, z, basis = _drawn(null, rival, regions, data.shape[1], seed)
+
+        def really(truths: Array, draws: Array) -> Array:
+            other = np.random.default_rng(seed).normal(size=(len(truths), data.shape[1]))
+            along = z[truths, draws] - linalg.times(basis[truths].mT, other)
+            noisy = data[truths] + other + linalg.times(basis[truths], along)
+            first, second = self._refitted(noisy, points[truths])
+            return first.chi2 - second.chi2
+
+        if not is_linear:
+            some = (
+                pick(weights / weights.sum(), (np.arange(_TESTED) + 0.5) / _TESTED),
+                np.arange(_TESTED),
+            )
+            off = np.sqrt(really(*some).clip(0)) - np.sqrt(values[some].clip(0))
+            if abs(off.mean()) > _SHIFT or off.std() > _SCATTER:
+                grid = np.indices((len(points), _REFITTED // len(points)))
+                values = really(*grid.reshape(2, -1)).reshape(len(points), -1)
         weights = np.repeat(weights, values.shape[1]) / values.shape[1]
         median = np.quantile(values.ravel(), 0.5, weights=weights, method="inverted_cdf")
         chances = np.array([weights @ (values.ravel() > x) for x in thresholds])
@@ -156,8 +177,10 @@ def _of_squares(mean: Array, covariance: Array, thresholds: Array) -> tuple[floa
     return median, 1 - below(thresholds)
 
 
-def _drawn(null: Fits, rival: Fits, regions: tuple[Region, Region], noisy: int, seed: int) -> Array:
-    """Δχ² for some draws of the noise in the last `noisy` residuals, shape (truths, draws)."""
+def _drawn(
+    null: Fits, rival: Fits, regions: tuple[Region, Region], noisy: int, seed: int
+) -> tuple[Array, Array, Array]:
+    """Δχ², shape (truths, draws), for noise z @ basisᵀ in the last `noisy` residuals; z; and the basis."""
     fits, count = (null, rival), len(null.points)
     # The noise matters only along these directions.
     apart = null.residuals[:, None, -noisy:] - rival.residuals[:, None, -noisy:]
@@ -167,7 +190,7 @@ def _drawn(null: Fits, rival: Fits, regions: tuple[Region, Region], noisy: int, 
     z = deviates(seed, basis.shape[-1], 0, _DRAWS, 1).normal.T.reshape(count, each, -1)
     *pulls, cross = (z @ (x @ basis).mT for x in directions)
     gains = [_gain(*each) for each in zip(fits, pulls, regions, strict=True)]
-    return (null.chi2 - rival.chi2)[:, None] - 2 * cross[..., 0] - gains[0] + gains[1]
+    return (null.chi2 - rival.chi2)[:, None] - 2 * cross[..., 0] - gains[0] + gains[1], z, basis
 
 
 def _gain(fit: Fits, noise_pull: Array, region: Region) -> Array:

@@ -41,7 +41,7 @@ _FLAT = 1e4  # the σ that stands for a flat prior, along what today's data do n
 _STEP = 1e-3  # for derivatives, in today's σ
 
 
-class Mixture(NamedTuple):
+class Proposal(NamedTuple):
     """M Gaussians for each of n futures, which the prior's polytope cuts.
 
     Attributes
@@ -84,7 +84,7 @@ class Integrand:
 
     def mixtures(
         self, data: Array, starts: Array, fits: int, count: int
-    ) -> Iterator[tuple[Array, Mixture]]:
+    ) -> Iterator[tuple[Array, Proposal]]:
         """Some rows of `data` at a time, and their mixtures, with room for `count` points from each.
 
         Of the `fits` for each row, one begins at that row of `starts`, where that is not NaN.
@@ -109,14 +109,14 @@ class Integrand:
             away = data[rows, None] - self._guide.response.mean[cell]
             mean = linalg.times(gain[cell], away)
             mean[..., : self._k] += self._posterior.cells.mean[cell]
-            mixture = Mixture(ln_share, inside, mean, root[cell], cell)
+            mixture = Proposal(ln_share, inside, mean, root[cell], cell)
             if fits:
                 fitted = self._fitted(mixture, data[rows], starts[rows], fits)
                 rest = mixture._replace(ln_share=ln_share + math.log(1 - _FITS_SHARE))
-                mixture = Mixture(*map(np.hstack, zip(rest, fitted, strict=True)))
+                mixture = Proposal(*map(np.hstack, zip(rest, fitted, strict=True)))
             yield rows, mixture
 
-    def terms(self, mixture: Mixture, data: Array, count: int) -> tuple[Array, Array]:
+    def terms(self, mixture: Proposal, data: Array, count: int) -> tuple[Array, Array]:
         """Points φ, shape (n, count, k); and for each the ln of a term, whose mean is Z."""
         if not self._k:
             free = np.empty((len(data), 1, 0))
@@ -128,7 +128,7 @@ class Integrand:
         terms = ln_mean(given) + ln_prior + ln_weight - ln_proposal
         return free, np.fmax(terms, IMPOSSIBLE)
 
-    def ln_given(self, mixture: Mixture, data: Array, free: Array, repeats: int) -> Array:
+    def ln_given(self, mixture: Proposal, data: Array, free: Array, repeats: int) -> Array:
         """Estimates of ln ∫ L_today L_probe dc at points φ, shape (n, N, k): (n, N × repeats).
 
         Each has a point from the mixture and one from about the best fit, weighed by the sum of the two
@@ -189,14 +189,14 @@ class Integrand:
         found[cell >= 0] = self._posterior.common_near(cell[cell >= 0], free[cell >= 0])
         return found
 
-    def _at(self, mixture: Mixture, free: Array) -> tuple[Array, Array]:
+    def _at(self, mixture: Proposal, free: Array) -> tuple[Array, Array]:
         """The ln of each Gaussian's part of the density at points φ, shape (n, M, N); and their z in it."""
         whiten = np.linalg.inv(mixture.root[..., : self._k, : self._k])
         z = (free[:, None] - mixture.mean[:, :, None, : self._k]) @ whiten.mT
         ln_factor = mixture.ln_share - mixture.ln_inside + _ln_size(whiten)
         return linalg.ln_normal(z) + ln_factor[..., None], z
 
-    def _drawn(self, mixture: Mixture, data: Array, count: int) -> tuple[Array, Array, Array]:
+    def _drawn(self, mixture: Proposal, data: Array, count: int) -> tuple[Array, Array, Array]:
         """Points φ, shape (n, count, k); the Gaussian of each; and the ln of its weight within the cuts."""
         (n, size), k, prior = mixture.cell.shape, self._k, self.source.prior
         uniform = _uniform(data, count, 1 + k).reshape(n * count, -1)
@@ -235,7 +235,7 @@ class Integrand:
         usable = (weights > 0) & np.isfinite(found.sum(axis=1))
         return points[usable], found[usable]
 
-    def _fitted(self, cells: Mixture, data: Array, starts: Array, fits: int) -> Mixture:
+    def _fitted(self, cells: Proposal, data: Array, starts: Array, fits: int) -> Proposal:
         """The real posterior, linearized at the ends of several fits for each future.
 
         Half of them start where the cells point, and half at the likeliest `_candidates`. All but the
@@ -293,7 +293,7 @@ class Integrand:
             root,
             np.full(n * fits, -1),
         )
-        return Mixture(*(x.reshape(n, fits, *x.shape[1:]) for x in parts))
+        return Proposal(*(x.reshape(n, fits, *x.shape[1:]) for x in parts))
 
 
 def ln_mean(terms: Array) -> Array:

@@ -20,7 +20,7 @@ from fomwidgets.core.linalg import Array
 from fomwidgets.core.parameters import standard_name
 from fomwidgets.core.probe import Probe, with_held
 from fomwidgets.forecasting.sampling.futures import Futures, Memo, Today
-from fomwidgets.forecasting.sampling.importance import IMPOSSIBLE, Integrand, Mixture, ln_mean
+from fomwidgets.forecasting.sampling.importance import IMPOSSIBLE, Integrand, Proposal, ln_mean
 from fomwidgets.forecasting.sampling.outcomes import Outcomes
 from fomwidgets.forecasting.sampling.response import impossible
 from fomwidgets.posterior import polytope
@@ -57,7 +57,7 @@ class _Integrated:
 
     def mixtures(
         self, integrand: Integrand, model: int, rows: Array, least: int = 0
-    ) -> Iterator[tuple[Array, Mixture, int]]:
+    ) -> Iterator[tuple[Array, Proposal, int]]:
         """Some of these rows at a time, their mixtures, and the points to draw: at the `least` this many."""
         names = integrand.source.prior.names + integrand.source.usual.common
         none = np.full(len(self.data), np.nan)
