@@ -30,6 +30,7 @@ from fomwidgets.posterior.refinement import Fixed
 
 _FLATTEST = 1e-4  # the least information of a Gaussian, in units of the samples' own
 _COMMON_DEGREE = 3
+_MOST_GROWTH = 0.04  # of a measured common parameter's ln width, for each σ of a named one
 _MOST_MISFIT = 0.03  # in any parameter's distribution function
 _MOST_ERROR = 1.0  # in ln L where a model lies
 _MOST_FEATURE = 0.3  # in ln L: a smaller peak or dip that the fit lacks counts as its error
@@ -272,7 +273,11 @@ def _common(
 
 
 def _is_normal(z: Array, u: Array, weights: Array, size: float) -> bool:
-    """Whether z is a standard normal: in all the rows, and less closely on each side of each axis of u."""
+    """Whether z is a standard normal: of one width, in all the rows, and on each side of each axis of u."""
+    squares = z.clip(-4, 4) ** 2 - weights @ z.clip(-4, 4) ** 2
+    growth = np.abs(weights * squares @ (u - weights @ u)) / 2  # of its ln width, for each σ of u
+    if (growth > _MOST_GROWTH + 3 / math.sqrt(2 * size)).any():
+        return False
     bins = (scipy.special.ndtr(z) * 100).astype(int).clip(max=99)
     for i, rows in enumerate([np.full(len(z), True), *(u.T < -0.5), *(u.T > 0.5)]):
         counts = np.bincount(bins[rows], weights[rows], 100) + 1e-300

@@ -27,6 +27,7 @@ from fomwidgets.posterior.cells import pick
 Truth = str | Mapping[str, float]
 
 _DRAWS, _POSTERIOR_POINTS, _TESTED, _REFITTED = 2**13, 256, 32, 2**11
+_SCOUTS = 1024
 _SHIFT, _SCATTER = 0.02, 0.08  # the mean and the rms error in √Δχ² beyond which futures are fitted
 _FAR = 7.0  # in σ: an edge of the prior beyond this changes no probability by 1e-9
 
@@ -58,7 +59,7 @@ class Refit:
             other = np.random.default_rng(seed).normal(size=(len(truths), data.shape[1]))
             along = z[truths, draws] - linalg.times(basis[truths].mT, other)
             noisy = data[truths] + other + linalg.times(basis[truths], along)
-            first, second = self._refitted(noisy, points[truths])
+            first, second = self._refitted(noisy, points[truths], _SCOUTS)
             return first.chi2 - second.chi2
 
         if not is_linear:
@@ -141,13 +142,23 @@ class Refit:
         found = self._probe.predict(with_held(model.posterior.named(rows), self._held))
         return found.reshape(*points.shape[:-1], -1)
 
-    def _refitted(self, data: Array, truths: Array) -> tuple[Fits, Fits]:
+    def _refitted(self, data: Array, truths: Array, scouts: int = 0) -> tuple[Fits, Fits]:
         """Both models' fits to the future `data` of each truth, from there and from their best fits today."""
+
+        def scouted(model: Fitting) -> list[Array]:
+            """The points of today's posterior that best fit each future: noise can make other minima."""
+            if not scouts:
+                return []
+            points = model.posterior.sample(scouts)[0]
+            today = model.source.fitter.ln_posterior(points)
+            found = np.nan_to_num(self._predicted(model, points), nan=1e9)
+            fits = today + data @ found.T - np.vecdot(found, found) / 2
+            return [points[fits.argmax(axis=1)]]
 
         def refit(model: Fitting, *others: Array) -> Fits:
             today = model.best.points.repeat(len(truths), 0)
             true = model.moved(today, dict(zip(self._rival.names, truths.T, strict=True)))
-            starts = np.array([today, true, *others])
+            starts = np.array([today, true, *others, *scouted(model)])
             return model.fitted(
                 starts, lambda x, rows: self._predicted(model, x) - data[rows, None]
             )

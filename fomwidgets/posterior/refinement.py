@@ -42,6 +42,8 @@ _WORST = 0.7  # and that beyond which a posterior is refused
 _WIDEST, _FINER = 1.5, 1.5  # the spacing at level 1, in σ, and its ratio to the next level's
 _FIRST_LEVEL = 3  # cells along one axis are cheap
 _SCOUTS = 512  # points of the prior at which to look for a second peak
+_MOST_LEFT_OUT = 0.02  # the share of Z that those may find outside the cells, which joins its error
+_WING, _WING_EXCESS = 5.0, 3.0  # a distance in σ; and the ln of a density there, over a Gaussian's
 _WITNESSES = 1024  # points of the posterior that show whether it stays where the data hold
 _FARTHEST = 12.0  # in σ: no cells are laid towards an anchor beyond this
 
@@ -75,6 +77,7 @@ class Posteriors:
         self.prior, self._others = joint_prior(self.model, self._data.names), [*map(dict, others)]
         self.found: dict[Levels, Posterior] = {}
         self._measured: dict[Posterior, Accuracy] = {}
+        self._left_out = 0.0  # the share of Z that no cells would follow
         self._peaks = np.empty((0, len(self.prior.names)))  # points that the first cells missed
 
     def place_of(self, other: Model) -> tuple[dict[str, float], float]:
@@ -92,12 +95,30 @@ class Posteriors:
 
     @cached_property
     def accuracy(self) -> Accuracy:
-        return self._accuracy(self.usual)
+        found = self._accuracy(self.usual)
+        return found._replace(error=math.hypot(found.error, self._left_out))
 
     @property
     def is_rough(self) -> bool:
         """Whether a forecast is to test the effect of the cells' miss, and not merely state it."""
         return self.has_data and (self.accuracy.miss > _MEASURED or self.accuracy.skew > _SKEWED)
+
+    @cached_property
+    def has_wings(self) -> bool:
+        """Whether a user's likelihood has weight in its common parameters beyond the reach of any cells."""
+        usual = self.usual
+        if (
+            not self.has_data
+            or not usual.common
+            or self._data.is_laplace
+            or not self._data.may_be_skewed
+        ):
+            return False
+        cells, k = usual.cells[[usual.shares.argmax()]], len(self.prior.names)
+        axes = np.pad(cells.common_root[0].T, [(0, 0), (k, 0)]) * _WING
+        center = np.hstack([cells.center, cells.common[:, 0]])
+        real = self.fitter.ln_posterior(np.vstack([center, center + axes, center - axes]))
+        return bool(real[1:].max() - real[0] > _WING_EXCESS - _WING**2 / 2)
 
     @cached_property
     def fitter(self) -> Fitter:
@@ -127,9 +148,12 @@ class Posteriors:
         if not self.at(levels).misfit.sum() < _WORST**2:
             raise self._too_rough()
         levels = self.refined(levels, self._measured_misfit, 3)
-        if levels and self._data.may_hide_peaks and len(missed := self._missed(self.at(levels))):
-            if len(self._peaks):
-                raise self._too_rough()
+        if not levels or not self._data.may_hide_peaks:
+            return levels
+        missed, self._left_out = self._missed(self.at(levels))
+        if len(self._peaks) and self._left_out > _MOST_LEFT_OUT:
+            raise self._too_rough()
+        if len(missed) and not len(self._peaks):
             self._peaks = missed
             self.found.clear()
             # The peaks may lie apart along any axis.
@@ -296,8 +320,8 @@ class Posteriors:
         cells = cells[needed & np.isfinite(cells.ln_mass)]
         return cells[np.argsort(cells.center @ self._axes[0])]
 
-    def _missed(self, posterior: Posterior) -> Array:
-        """Points of the prior that are far likelier than the cells say, and likely enough to count."""
+    def _missed(self, posterior: Posterior) -> tuple[Array, float]:
+        """Likely points of the prior that are far likelier than the cells say; and their share of Z."""
         prior, k = self.prior, len(self.prior.names)
         normals, distances = prior.faces(prior.mean[None], prior.root[None])
         uniform = polytope.even_points(_SCOUTS, k)
@@ -312,7 +336,9 @@ class Posteriors:
         fitted = np.logaddexp.reduce(
             posterior.ln_terms(np.vstack([posterior.cells.center, points])), axis=1
         )
-        return points[true > np.maximum(fitted[-len(points) :] + 3, fitted.max() - 5)]
+        is_missed = true > np.maximum(fitted[-len(points) :] + 3, fitted.max() - 5)
+        ln_shares = (true - prior.ln_density(points) - posterior.ln_evidence)[is_missed]
+        return points[is_missed], float(np.exp(ln_shares.clip(max=50)).sum() / len(points))
 
     def _too_rough(self) -> InputError:
         return InputError(

@@ -126,10 +126,13 @@ class Futures:
         self.check: Check | None = None
         self.typical, self.is_trusted = 0.0, True
         # A skew in the common parameters counts as far as the probe measures them.
-        skew = today.skew * math.sqrt(max(one.common_share for one in self.predictives))
-        self.error = math.hypot(today.ln_b_error.max(initial=0), today.miss, skew)
+        share = max(one.common_share for one in self.predictives)
+        self.error = math.hypot(
+            today.ln_b_error.max(initial=0), today.miss, today.skew * share**0.5
+        )
         if self.is_checked:
             self._refine(cuts)
+            self.is_trusted &= share < 1e-3 or not any(x.has_wings for x in today.sources)
 
     def _use(self, cuts: list[_Cut]) -> None:
         self.compression = Compression.of([cut.response for cut in cuts])
