@@ -1,0 +1,93 @@
+"""Forecasts whose approximations fail, against grids: the check must notice, and mend or refuse."""
+
+import numpy as np
+import pytest
+
+import fomwidgets as fw
+
+MODELS = [fw.Model("null", {"t": 0}), fw.Model("rival", {"t": fw.Uniform(-2, 2)})]
+NOISE = 0.1
+
+
+def middles(low, high, count):
+    return low + (np.arange(count) + 0.5) * (high - low) / count
+
+
+def grids():
+    """Each model's points of t and of the nuisance n."""
+    n = middles(-8, 8, 400)
+    return [np.stack(np.meshgrid(t, n), -1).reshape(-1, 2) for t in ([0.0], middles(-2, 2, 80))]
+
+
+def decisiveness(ln_today, predict, threshold):
+    """For a probe with one datum, by quadrature over that too."""
+    y = middles(-8, 22, 1500)
+    null, rival = (
+        np.array([np.exp(ln - ((mean - x) / NOISE) ** 2 / 2).mean() for x in y]) + 1e-300
+        for ln, mean in ((ln_today(p), predict(p)[:, 0]) for p in grids())
+    )
+    return np.average(abs(np.log(null / rival)) > threshold, weights=null + rival)
+
+
+def gaussian(p):
+    return -(((p - [0.4, 0.2]) / [0.4, 1]) ** 2).sum(axis=1) / 2
+
+
+def winged(p):
+    return -(((p[:, 0] - 0.4) / 0.4) ** 2) / 2 - 2.5 * np.log1p((p[:, 1] - p[:, 0]) ** 2 / 0.4)
+
+
+def straight(p):
+    return p[:, :1] + 0.3 * p[:, 1:]
+
+
+def bent(p):
+    return p[:, :1] + 0.3 * p[:, 1:] ** 2
+
+
+@pytest.mark.parametrize(("ln_today", "predict"), [(gaussian, bent), (winged, straight)])
+def test_a_nuisance_that_no_model_names(ln_today, predict):
+    today = fw.Likelihood.from_function(["t", "n"], ln_today, [0.4, 0.3])
+    probe = fw.Experiment(["t", "n"], predict, [[NOISE**2]], center=[0.4, 0.3])
+    result = fw.forecast(probe, current=today, models=MODELS)
+    error = result.decisiveness_error.item()
+    assert error < 0.02
+    right = decisiveness(ln_today, predict, 5)
+    assert result.decisiveness.item() == pytest.approx(right, abs=3 * error + 0.002)
+
+
+def test_a_chain_whose_nuisance_widens_with_the_tested_parameter_is_refused():
+    rng = np.random.default_rng(0)
+    t = rng.normal(0.4, 0.3, 40_000)
+    columns = {"t": t, "n": rng.normal(0, 0.5 * np.exp(0.4 * t))}
+    chain = fw.Chain(columns, bounds={"t": (-2, 2), "n": (-20, 20)})
+    probe = fw.Experiment(["t", "n"], straight, [[NOISE**2]], center=[0, 0])
+    with pytest.raises(fw.InputError, match="same prior in every model"):
+        fw.forecast(probe, current=chain, models=MODELS)
+
+
+def test_the_significance_of_a_line_whose_place_is_in_doubt():
+    """Noise makes other minima, which a fit to the noiseless future never sees."""
+
+    def line(p):
+        return p[:, :1] * np.exp(-(((np.linspace(-2, 2, 21) - p[:, 1:]) / 0.2) ** 2) / 2) / 0.2
+
+    data = line(np.array([[0.1, 0.2]])) + np.random.default_rng(0).normal(size=(1000, 21))
+    null, rival = (
+        np.array([(ln + means @ y).max() for y in data])
+        for means, ln in ((line(p), gaussian(p) - (line(p) ** 2).sum(1) / 2) for p in grids())
+    )
+    today = fw.Fisher.from_errors(["t", "n"], [0.4, 1], [0.4, 0.2])
+    probe = fw.Experiment(["t", "n"], line, np.eye(21), center=[0.4, 0.2])
+    found = fw.significance(probe, current=today, models=MODELS, truth={"t": 0.1})
+    assert found.sigma.item() == pytest.approx(np.median(2 * (rival - null)) ** 0.5, abs=0.1)
+
+
+def test_with_no_new_data_a_future_limit_is_today_s():
+    data, model = fw.today("desi-dr2+cmb"), fw.neutrino_models()[0]
+    run = fw.sample(data, model, 2**14)
+    right = np.quantile(run["mnu"], 0.95, weights=run.weights, method="inverted_cdf")
+    nothing, utility = 0 * fw.catalogue()["Roman SN pessimistic"], {"u": fw.future_limit("mnu")}
+    result = fw.forecast(nothing, current=data, models=[model], utility=utility, draws=256)
+    assert result.u.item() == pytest.approx(right, rel=0.01)
+    assert 1e-5 < result.u_error.item() < 0.01 * right
