@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.stats import norm
 
 import fomwidgets as fw
 
@@ -91,3 +92,11 @@ def test_with_no_new_data_a_future_limit_is_today_s():
     result = fw.forecast(nothing, current=data, models=[model], utility=utility, draws=256)
     assert result.u.item() == pytest.approx(right, rel=0.01)
     assert 1e-5 < result.u_error.item() < 0.01 * right
+
+
+def test_two_fixed_models_do_not_make_a_bent_probe_look_linear():
+    models = [fw.Model("a", {"t": 0}), fw.Model("b", {"t": 1})]
+    probe = fw.Experiment(["t"], lambda p: 3 * p**2, [[1]], center=[2])
+    result = fw.forecast(probe, current=fw.Fisher.from_errors(["t"], [1], [0.5]), models=models)
+    right = norm.sf(5, 4.5, 3) + norm.cdf(-5, 4.5, 3)  # of the true model's ln B
+    assert result.decisiveness.item() == pytest.approx(right, abs=0.005)

@@ -172,7 +172,11 @@ def test_an_added_probe(name, load):
 @pytest.mark.parametrize("name", RECOMPUTABLE)
 def test_the_exported_script(name, load):
     loaded = load(name)
-    assert_agree(scripted(loaded), loaded)
+    found = scripted(loaded)
+    if name == "builders":  # a sum on one sky now keeps what each survey measures better
+        assert found.decisiveness.sel(probe="sky") > loaded.decisiveness.sel(probe="sky")
+        found, loaded = (x.drop_sel(probe="sky") for x in (found, loaded))
+    assert_agree(found, loaded)
 
 
 @pytest.mark.parametrize(

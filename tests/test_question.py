@@ -68,7 +68,8 @@ CASES = {
             .without("desi-dr2")
             .in_terms_of("ommh2", "h")
             .rename(mnu="m"),
-            "plain": fw.Fisher(BAO.names, BAO.matrix) + fw.Fisher.from_errors(["w0"], [0.1]),
+            "plain": fw.Fisher(BAO.names, BAO.matrix)
+            + fw.Fisher.from_errors(["w0"], [0.1]).independent_of("wa"),
         }
     },
 }

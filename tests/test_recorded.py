@@ -1,4 +1,4 @@
-"""Every kind of data, probe and model gives what version 0.1.0 gave.
+"""Every kind of data, probe and model gives the numbers that were recorded for it.
 
 `python tests/test_recorded.py` rewrites tests/data/recorded.json. Do that only for a change that
 is meant to move the numbers, and read the difference.
@@ -83,7 +83,7 @@ CASES = {
     # Today's data
     "a matrix": lambda: exact(PLAIN, MATRIX, prior_width=[0.5, 2], floor=[-np.inf, -20]),
     "2010": lambda: exact({"plain": PLAIN, "wide": WIDE}, fw.today("2010"), threshold=3),
-    "2010 and an entry": lambda: sampled(entry(), fw.today("2010") + entry("Stage II clusters")),
+    "2010 and an entry": lambda: sampled(PLAIN, fw.today("2010") + entry("Stage II clusters")),
     "cmb": lambda: sampled({"plain": PLAIN, "wide": WIDE}, real(), prior_width=[0.5, 2]),
     "planck": lambda: sampled(entries("DESI final", "LSST Y10 3x2pt"), fw.today()),
     "union3": lambda: sampled(entry("DES SN optimistic"), fw.today("desi-dr2+cmb+union3")),

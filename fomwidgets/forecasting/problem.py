@@ -1,6 +1,6 @@
 """`Problem`: a forecast's inputs in one set of parameters, with overlapping data removed."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations, product
@@ -254,12 +254,7 @@ class Problem(Analysis):
             points, weights = posterior.sample(32 + 4 * len(self.free))
             clouds.append(with_held(posterior.named(points[weights > 0]), self.held))
         values = {name: np.concatenate([cloud[name] for cloud in clouds]) for name in clouds[0]}
-        free = np.column_stack([values[name] for name in self.free if name in values])
-        basis = np.linalg.qr(np.column_stack([np.ones(len(free)), free - free.mean(axis=0)]))[0]
-        with np.errstate(all="ignore"):
-            found = (x - x.mean(axis=0) for x in (probe.predict(values) for probe in modelled))
-            bends = ((np.abs(x - basis @ (basis.T @ x)).max(), np.abs(x).max()) for x in found)
-            return all(bend < 1e-5 + 1e-10 * size for bend, size in bends)
+        return all(_is_flat(probe, values, self.free) for probe in modelled)
 
     def today(self, width: float, on: Analysis | None = None) -> Today:
         """Each model's posterior at one prior width; or else `on` other data, which stand in for today's."""
@@ -361,3 +356,18 @@ def _as_integrated(chain: Chain, model: Model) -> Chain:
             )
         columns[logarithm(name)] = np.log(columns.pop(name))
     return Chain(columns, chain.weights)
+
+
+def _is_flat(probe: Probe, values: Mapping[str, Array], free: Sequence[str]) -> bool:
+    """Whether a probe is linear at these `values`, and between them and the center of its matrix."""
+    share, centers = np.linspace(0, 1, len(next(iter(values.values())))), probe.centers
+    ends = {n: centers.get(n, x[::-1]) if n in free else x for n, x in values.items()}
+    values = {n: np.append(x, x + share * (ends[n] - x)) for n, x in values.items()}
+    points = np.column_stack([values[name] for name in free if name in values])
+    basis = np.linalg.qr(np.column_stack([np.ones(len(points)), points - points.mean(axis=0)]))[0]
+    with np.errstate(all="ignore"):
+        found = probe.predict(values)
+        found = found - found.mean(axis=0)
+        return bool(
+            np.abs(found - basis @ (basis.T @ found)).max() < 1e-5 + 1e-10 * np.abs(found).max()
+        )

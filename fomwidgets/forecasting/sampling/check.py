@@ -78,6 +78,13 @@ class Check(NamedTuple):
         scatter = np.subtract(*(weights * (values - means))).var(axis=1) / values.shape[2]
         return shares @ (means[1] - means[0])[:, 0], np.sqrt(shares**2 @ scatter)
 
+    def density(self, shares: Array, threshold: float) -> float:
+        """How fast D falls with the threshold, for the soft verdicts that `changes` compares."""
+        ranked = np.sort(self.ln_evidence[0], axis=1)
+        softness = _SOFTNESS / np.cbrt(ranked.shape[-1])
+        decisive = scipy.special.expit((ranked[:, -1] - ranked[:, -2] - threshold) / softness)
+        return float(shares @ (self.weights[0] * decisive * (1 - decisive)).mean(axis=1) / softness)
+
 
 class Comparison:
     """Draws `count` futures from each of the `truths`, and tests every one of the `models` on them.

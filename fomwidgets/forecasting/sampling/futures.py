@@ -30,6 +30,7 @@ Memo = dict[Posterior, tuple[Array, ...]]  # the true values that each posterior
 
 _TOLERANCE = 0.004  # the method's error in D, at the usual thresholds, at which refining stops
 _THRESHOLDS, _COUNTS = np.array([2.5, 5.0]), (64, 512, 4096)
+_HOPELESS = 2500  # the miss times the cells, beyond which too many more would be needed
 _TRUSTED = 0.2  # the largest `Comparison.typical` for which the test, being of first order, holds
 
 
@@ -159,22 +160,22 @@ class Futures:
             excess = max(
                 change / _TOLERANCE, found.typical / (_TRUSTED if models > 1 else TOLERANCE)
             )
-            is_first, is_noise = (
-                counts[0] == _COUNTS[0],
-                change < 2 * noise and found.typical < _TRUSTED,
-            )
-            if max(excess, noise / _TOLERANCE) <= 1 or (
-                is_noise and len(counts) == 1 and models > 1
-            ):
+            is_first = counts[0] == _COUNTS[0]
+            is_noise = models > 1 and change < 2 * noise and found.typical < _TRUSTED
+            # A few futures have soft verdicts, which hide a pile-up at the threshold. So they need a margin.
+            doubt = change + noise if is_first else noise
+            if max(excess, doubt / _TOLERANCE) <= 1 or (is_noise and not counts[1:]):
                 break
-            if (is_first or (is_noise and models > 1)) and counts[1:]:
+            if (is_first or is_noise) and counts[1:]:
                 counts.pop(0)
+            elif found.typical * max(len(x.mean) for x in self.predictives) > _HOPELESS:
+                break
             elif finer := self._finer(cuts, found, excess):
                 self._use(cuts := finer)
             else:
                 break
         self.check, self.typical = found.check if models > 1 else None, found.typical
-        self.is_trusted = found.typical < 2 * _TRUSTED and change < 2 * max(_TOLERANCE, noise)
+        self.is_trusted = found.typical < 2 * _TRUSTED and change < max(4 * _TOLERANCE, 2 * noise)
 
     def _compared(self, count: int) -> Comparison:
         sides = [self._sides[self._truth_of[model]] for model in range(len(self.predictives))]

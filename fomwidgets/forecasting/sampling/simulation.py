@@ -174,7 +174,7 @@ class Simulation(Futures):
             is_open = found[truth] - others.max(axis=0) < 2 * _RELEVANT
             relevant = (found > found.max(axis=0) - _RELEVANT) & is_open
             is_lost = (error > _WORST) & (stages < _FIRST_FITS)  # and so may be far too low
-            tolerance = np.where(stages < _FIRST_FITS, _TOLERANCE, _WITH_FITS)
+            tolerance = _WITH_FITS if self._first_stage else _TOLERANCE
             unsure = is_lost | (relevant & (error > tolerance) & (stages < len(_STAGES) - 1))
             stages[:] = np.where(is_lost, _FIRST_FITS, stages + unsure)
         if (relevant & (error > _WORST)).any(axis=0).mean() > _MOST_FAILURES + 1 / len(data):

@@ -29,7 +29,7 @@ EDGES = np.concatenate([_LOW * _GROWTH[::-1], _STEPS, _HIGH * _GROWTH])
 _BINS = len(EDGES) - 1
 _COSTLY = 10  # the microseconds a future beyond which a larger sampling error is allowed
 _BANDS = [0, *np.searchsorted(EDGES, jeffreys.EDGES)]
-_DECISIVE, _SENSITIVITY, _FIRST_FLOOR = 0, 1, 2  # the columns of a tally's sums, after the weights
+_DECISIVE, _DENSITY, _FIRST_FLOOR = 0, 1, 2  # the columns of a tally's sums, after the weights
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Tally:
     Attributes
     ----------
     sums : (replicates, 3 + floors + utilities)
-        Of 1; of being decisive; of the chance that the error in ln B changes that; of the evidence
+        Of 1; of being decisive; of the density of verdicts at the threshold; of the evidence
         at each floor; and of each utility.
     winners : (models,)
         Of a decisive verdict for each model.
@@ -129,14 +129,19 @@ class Estimate:
         evidence = slice(_FIRST_FLOOR, _FIRST_FLOOR + len(floors))
         # An error in today's odds moves the chance of each truth; one in ln B moves every future.
         method = odds_error * shares @ np.abs(by_truth - mean) / 2
-        method[_DECISIVE] += mean[_SENSITIVITY]
+        method[_DECISIVE] += self.error * mean[_DENSITY]
         method[evidence] += self.error
         if self.utility_errors is not None:
             method[evidence.stop :] += shares @ self.utility_errors
         if self.check:
             change, noise = self.check.changes(shares, np.array([threshold]), floors)
             checked = [_DECISIVE, *range(evidence.start, evidence.stop)]
-            method[checked] = np.hypot(method[checked], np.maximum(np.abs(change), noise))
+            found = np.maximum(np.abs(change), noise)
+            # Futures may pile up at the threshold more sharply than the check's few can show.
+            found[0] *= np.clip(
+                mean[_DENSITY] / (self.check.density(shares, threshold) + 1e-9), 1, 5
+            )
+            method[checked] = np.hypot(method[checked], found)
         error = np.hypot(error, method)
 
         totals = np.array([tally.sums[:, 0].sum() for tally in self.tallies])
@@ -186,7 +191,7 @@ def _count(
     models, size = len(ln_z), len(weights) // REPLICATES
     margin = np.empty(size)  # a model's ln B against its best rival
     # Few futures lie within a small error of the threshold, so count a wider band and scale it.
-    band = max(error, 0.5)
+    band = max(error, 0.15)
     # Within that error of the threshold a verdict counts in part, which makes D continuous.
     steepness = 1 / (2 * min(error, 0.02) + 1e-300)
     for replicate in range(REPLICATES):
@@ -208,7 +213,7 @@ def _count(
             winners[model] += wins
             sums[replicate, 0] = total
             sums[replicate, 1] += wins
-            sums[replicate, 2] += close * error / (2 * band)
+            sums[replicate, 2] += close / (2 * band)
 
             # The floor limits how strongly the evidence can tell against the first model.
             for f in range(len(floors) if model == truth else 0):
