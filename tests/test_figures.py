@@ -57,7 +57,7 @@ def test_every_view_of_every_widget_is_a_pdf():
 
 def test_the_command_saves_a_figure(tmp_path):
     path = tmp_path / "a.png"
-    assert main(["forecast", "--current", "2010", "--view", "plane", "-o", str(path)]) == 0
+    assert main(["forecast", "--view", "plane", "-o", str(path)]) == 0
     assert path.read_bytes().startswith(b"\x89PNG")
 
 
