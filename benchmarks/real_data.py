@@ -28,7 +28,7 @@ def main():
 
     each, problem = best(sweep) / (len(surveys) * len(WIDTHS)), random_problem(0, 2, 5, strength=3)
     recipe = best(lambda: merits(papers_recipe(problem, 10**6)))
-    report("the catalogue, per probe and width: NumPy, 10⁶ draws", each, recipe, 50)
+    report("the catalogue, per probe and width: NumPy, 10⁶ draws", each, recipe, 130)
     error = results[-1].decisiveness_error
     print(f"stated error of D: median {error.median():.4f}, at most {error.max():.4f}")
 
