@@ -114,7 +114,7 @@ class Posteriors:
             or not self._data.may_be_skewed
         ):
             return False
-        cells, k = usual.cells[usual.shares.argmax(keepdims=True)], len(self.prior.names)
+        cells, k = usual.cells[usual.shares.argmax(0, keepdims=True)], len(self.prior.names)
         axes = np.pad(cells.common_root[0].T, [(0, 0), (k, 0)]) * _WING
         center = np.hstack([cells.center, cells.common[:, 0]])
         real = self.fitter.ln_posterior(np.vstack([center, center + axes, center - axes]))
