@@ -30,6 +30,7 @@ Memo = dict[Posterior, tuple[Array, ...]]  # the true values that each posterior
 
 _TOLERANCE = 0.004  # the method's error in D, at the usual thresholds, at which refining stops
 _THRESHOLDS, _COUNTS = np.array([2.5, 5.0]), (64, 512, 4096)
+_ASTRAY = 0.5  # a change in ln Z that finer cells cannot honestly make
 _HOPELESS = 2500  # the miss times the cells, beyond which too many more would be needed
 _TRUSTED = 0.2  # the largest `Comparison.typical` for which the test, being of first order, holds
 
@@ -202,10 +203,8 @@ class Futures:
                 continue
             room = self.most_parts / len(cut.response.posterior.cells)
             levels = finer_levels(cut.levels, squares / worst * 4 * excess**2, 2, room)
-            if levels is not None and (posterior := self._cells(cut.source, levels, basis)):
-                finer[i] = _Cut(
-                    cut.source, levels, basis, response_in(self._probe, posterior, self.today.held)
-                )
+            if levels is not None and (follows := self._response(cut.source, levels, basis)):
+                finer[i] = _Cut(cut.source, levels, basis, follows)
         is_cut = [new is not old for new, old in zip(finer, cuts, strict=True)]
         return (
             finer
@@ -213,13 +212,18 @@ class Futures:
             else None
         )
 
-    def _cells(self, source: Posteriors, levels: Array, basis: Array) -> Posterior | None:
+    def _response(self, source: Posteriors, levels: Array, basis: Array) -> Response | None:
+        """The probe's in finer cells; None if they are too many, go astray, or reach where it fails."""
         free, common = np.split(levels, [len(source.prior.names)])
         try:
             posterior = source.at(tuple(free.tolist()))
-        except InputError:  # there is no room for so many
+            if abs(posterior.ln_evidence - source.usual.ln_evidence) > _ASTRAY:
+                return None
+            if common.any():
+                posterior = split_common(source, posterior, basis, common)
+            return response_in(self._probe, posterior, self.today.held)
+        except InputError:
             return None
-        return split_common(source, posterior, basis, common) if common.any() else posterior
 
     def outcomes(self, model: int, probabilities: Array, draws: Deviates, memo: Memo) -> Outcomes:
         """Futures in which this model is true. Probes that get the same `draws` may share a `memo`."""
