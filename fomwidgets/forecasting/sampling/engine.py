@@ -4,12 +4,13 @@ Every probe and width gets the same deviates, so curves are smooth and rankings 
 summed in one fixed order, so it repeats exactly for a seed, however the work is shared out.
 """
 
+import time
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numba
@@ -135,18 +136,34 @@ class Job:
         return [Tally.of(i, z, w, utilities[i], *settings) for i, (z, w) in enumerate(drawn)]
 
 
+class _Progress:
+    """A bar that is made only once a job proves long. In a notebook even a hidden one floods the page."""
+
+    def __init__(self, stack: ExitStack) -> None:
+        self.total, self._done, self._stack, self._due = 0, 0, stack, time.monotonic() + 3
+
+    @cached_property
+    def _bar(self) -> Any:
+        from tqdm.auto import tqdm  # it loads ipywidgets, which `import fomwidgets` must not
+
+        bar = tqdm(total=self.total, unit=" futures", unit_scale=True, leave=False, disable=None)
+        return self._stack.enter_context(bar)
+
+    def update(self, count: int) -> None:
+        self._done += count
+        if time.monotonic() > self._due:
+            self._bar.total = self.total
+            self._bar.update(self._done - self._bar.n)
+
+
 def run(job: Job, executor: Any) -> Summary:
     """The means and errors of every probe and width, each with those two as its first axes."""
-    from tqdm.auto import tqdm  # it loads ipywidgets, which `import fomwidgets` must not
-
     shape = len(job.probes), len(job.todays)
     cases = [(probe, width) for width in range(shape[1]) for probe in range(shape[0])]
     shares = [today.shares(job.probabilities) for today in job.todays]
     result: Summary = {}
     with ExitStack() as stack:
-        progress = stack.enter_context(
-            tqdm(total=0, unit=" futures", unit_scale=True, delay=3, leave=False, disable=None)
-        )
+        progress = _Progress(stack)
         pool = executor or stack.enter_context(ThreadPoolExecutor(numba.get_num_threads()))
         for first in range(0, len(cases), _CASES_AT_ONCE):
             some = cases[first : first + _CASES_AT_ONCE]
